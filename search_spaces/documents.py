@@ -1,0 +1,163 @@
+"""Reads the YAML and JSON files that users write, and says where they are wrong."""
+
+import difflib
+import hashlib
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Self
+
+import yaml
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+MAX_BYTES = 256 * 1024
+MAX_NESTING = 16
+MAX_VALUES = 50_000
+NOTHING = ("none", "null", "~", "", "false", "no", "off")
+
+
+class InputError(ValueError):
+    """Input that the user can correct. The message says how."""
+
+
+def digest(value: Any) -> str:
+    """A short stable hash of JSON-like data."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def unknown(kind: str, given: object, allowed: Iterable[str]) -> str:
+    """The message for a misspelt name."""
+    names = {name.lower(): name for name in allowed}
+    close = difflib.get_close_matches(str(given).lower(), names, n=1)
+    hint = f" (did you mean '{names[close[0]]}'?)" if close else ""
+    return f"unknown {kind} '{str(given)[:80]}'{hint}; allowed: {', '.join(names.values())}"
+
+
+def find_file(name: str | Path, shipped: Path, kind: str) -> Path:
+    """The shipped YAML file of that name, or else the user's own file."""
+    names = {path.stem: path for path in sorted(shipped.glob("*.yaml"))}
+    if str(name).lower() in names:
+        return names[str(name).lower()]
+    if not Path(name).expanduser().exists():
+        raise InputError(f"{unknown(kind, name, names)}, or the path of a YAML file")
+    return Path(name).expanduser()
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Leaves scalars as text, so that `010`, `no` and `4e-3` get their type from the schema alone."""
+
+    nesting = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self.nesting += 1
+        if self.nesting > MAX_NESTING:
+            raise RecursionError
+        node = super().compose_node(parent, index)
+        self.nesting -= 1
+        return node
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        pairs = self.construct_pairs(node, deep=True)
+        merged = [value for key, value in pairs if key == "<<" and isinstance(value, dict)]
+        inherited = {key: value for mapping in merged for key, value in mapping.items()}
+        return inherited | _mapping(pair for pair in pairs if pair[0] != "<<")
+
+
+def _mapping(pairs: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
+    mapping = {}
+    for key, value in pairs:
+        if not isinstance(key, str):
+            raise InputError("a key must be a plain name")
+        if key.strip().lower() in mapping:
+            raise InputError(f"the key '{key}' is given twice")
+        mapping[key.strip().lower()] = value
+    return mapping
+
+
+def _lower_text(document: Any) -> Any:
+    """Every scalar as lower-case text. Counts values as it goes, since YAML aliases can multiply them."""
+    remaining = MAX_VALUES
+
+    def visit(value: Any) -> Any:
+        nonlocal remaining
+        remaining -= 1
+        if remaining < 0:
+            raise InputError(f"it holds more than {MAX_VALUES:,} values")
+        if isinstance(value, dict):
+            return {key: visit(item) for key, item in value.items()}
+        return [visit(item) for item in value] if isinstance(value, list) else str(value).strip().lower()
+
+    return visit(document)
+
+
+def read_document(path: Path) -> dict[str, Any]:
+    """The mapping in a YAML or JSON file, with keys and scalars as lower-case text."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise InputError(f"it is larger than {MAX_BYTES // 1024} KB")
+        if path.suffix.lower() == ".json":
+            document = _lower_text(json.loads(content, object_pairs_hook=_mapping))
+        else:
+            document = _lower_text(yaml.load(content, _TextLoader))
+    except RecursionError:
+        raise InputError(f"{path}: it is nested more than {MAX_NESTING} levels deep") from None
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        hint = "; use spaces in place of tabs" if "\\t" in str(error.problem) else ""
+        raise InputError(f"{path}{line}: {error.problem}{hint}") from None
+    except (yaml.YAMLError, UnicodeError):
+        raise InputError(f"{path}: it is not UTF-8 text; save it as UTF-8") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
+    if not isinstance(document, dict):
+        raise InputError(f"{path}: expected lines of 'key: value'")
+    return document
+
+
+class Schema(BaseModel):
+    """Frozen settings whose keys may come in any letter case. Unknown keys are refused."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    @classmethod
+    def field_named(cls, key: str) -> str:
+        """The field that a user's key stands for."""
+        for name in cls.model_fields:
+            if name.lower() == key.lower().replace("-", "_"):
+                return name
+        raise InputError(unknown("key", key, cls.model_fields))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _match_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or given.keys() <= cls.model_fields.keys():
+            return given
+        return {cls.field_named(str(key)): value for key, value in given.items()}
+
+    @classmethod
+    def parse(cls, document: Any, source: object) -> Self:
+        """Validates a document. An error names `source` and the place in it."""
+        try:
+            return cls.model_validate(document)
+        except ValidationError as error:
+            raise InputError(f"{source}: {explain(error)}") from None
+
+
+def explain(error: ValidationError) -> str:
+    """The first problem, with its place."""
+    problem: Any = error.errors()[0]
+    parts = [str(part + 1) if isinstance(part, int) else part for part in problem["loc"]]
+    place = ", ".join(parts).replace("stages, ", "stage ")
+    if problem["type"] == "value_error":
+        message = str(problem["ctx"]["error"])
+    elif problem["type"] == "missing":
+        message = "this key is required"
+    elif problem["type"] == "model_type":
+        message = f"expected keys with values, not '{str(problem['input'])[:80]}'"
+    else:
+        message = f"{problem['msg'].replace('Input should be', 'must be')} (got '{str(problem['input'])[:80]}')"
+    return f"{place}: {message}" if place else message

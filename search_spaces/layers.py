@@ -1,0 +1,73 @@
+"""Layers as data. A family describes them once; its counts and its network both come from that."""
+
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import BeforeValidator, Field
+
+from search_spaces.documents import NOTHING, Schema
+
+
+class Layer(NamedTuple):
+    """What one layer costs. `kind` groups layers that hardware runs at a similar speed."""
+
+    kind: str
+    stage: str
+    params: int
+    flops: int
+    activations: int
+
+
+def halved(size: int) -> int:
+    return (size + 1) // 2
+
+
+class Conv(NamedTuple):
+    """A padded convolution without bias, then BatchNorm, then optionally its input added, then optionally ReLU."""
+
+    inputs: int
+    outputs: int
+    kernel: int = 1
+    stride: int = 1
+    groups: int = 1
+    relu: bool = True
+    residual: bool = False
+
+    def cost(self, stage: str, output_size: int) -> Layer:
+        params = self.outputs * (self.inputs // self.groups * self.kernel**2 + 2)
+        return Layer(self._kind(), stage, params, params * output_size**2, self.outputs * output_size**2)
+
+    def _kind(self) -> str:
+        if self.groups == 1:
+            return "pointwise" if self.kernel == 1 else "dense"
+        # Vector units work on blocks of 16 channels; other group sizes fall back to slower kernels.
+        aligned = self.inputs % (16 * self.groups) == 0 and self.outputs % (16 * self.groups) == 0
+        return "grouped" if aligned else "grouped-unaligned"
+
+
+def classifier_cost(features: int, classes: int, size: int) -> Layer:
+    """The global average pool and the linear layer."""
+    return Layer("linear", "head", (features + 1) * classes, features * (classes + size**2), classes)
+
+
+class SaE(Schema):
+    """Squeeze aggregated excitation: `cardinality` parallel bottlenecks, each `reduction` times narrower."""
+
+    cardinality: int = Field(4, ge=1, le=256)
+    reduction: int = Field(32, ge=1, le=4096)
+
+    def hidden(self, channels: int) -> int:
+        """The bottlenecks' total width, which is all that matters to the network."""
+        return self.cardinality * max(1, channels // self.reduction)
+
+    def cost(self, stage: str, channels: int, size: int) -> Layer:
+        weights = 2 * channels * self.hidden(channels)
+        return Layer("sae", stage, weights + self.hidden(channels) + channels, weights, channels * size**2)
+
+
+def _optional(value: Any) -> Any:
+    if isinstance(value, str) and value not in NOTHING:
+        raise ValueError(f"must be 'none' or like {{cardinality: 4, reduction: 32}} (got '{value}')")
+    return None if isinstance(value, str) else value
+
+
+OptionalSaE = Annotated[SaE | None, BeforeValidator(_optional)]

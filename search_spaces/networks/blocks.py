@@ -1,0 +1,50 @@
+"""Modules that several families share."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_eval
+
+from search_spaces.layers import Conv
+
+
+class ConvBlock(nn.Module):
+    """The module that a `Conv` describes."""
+
+    def __init__(self, spec: Conv) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(
+            spec.inputs, spec.outputs, spec.kernel, spec.stride, spec.kernel // 2, groups=spec.groups, bias=False
+        )
+        self.norm: nn.Module = nn.BatchNorm2d(spec.outputs)
+        self.residual = spec.residual
+        self.relu = spec.relu
+
+    def forward(self, x: Tensor) -> Tensor:
+        y = self.norm(self.conv(x))
+        if self.residual:
+            y = y + x
+        return y.relu() if self.relu else y
+
+    @torch.no_grad()
+    def reparameterize(self) -> None:
+        """Folds the BatchNorm and the residual into the convolution. timm's `reparameterize_model` calls this."""
+        if isinstance(self.norm, nn.BatchNorm2d):
+            self.conv, self.norm = fuse_conv_bn_eval(self.conv, self.norm), nn.Identity()
+        if self.residual:
+            outputs, group_inputs, kernel, _ = self.conv.weight.shape
+            channel = torch.arange(outputs)
+            self.conv.weight[channel, channel % group_inputs, kernel // 2, kernel // 2] += 1
+            self.residual = False
+
+
+class Excitation(nn.Module):
+    """SaE. Its parallel linear layers, concatenated, are the one layer `squeeze`."""
+
+    def __init__(self, channels: int, hidden: int) -> None:
+        super().__init__()
+        self.squeeze = nn.Linear(channels, hidden)
+        self.excite = nn.Linear(hidden, channels)
+
+    def forward(self, x: Tensor) -> Tensor:
+        gate = self.excite(self.squeeze(x.mean((2, 3))).relu()).sigmoid()
+        return x * gate[:, :, None, None]
