@@ -1,6 +1,7 @@
 """What every family of networks provides: an identity, counts, and a way to build the network."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from search_spaces.documents import Schema, digest
@@ -65,7 +66,7 @@ class Architecture(Schema):
         """The content of an architecture file."""
         return {"family": self.name_of_family, **self.model_dump(mode="json", exclude_none=True)}
 
-    @property
+    @cached_property
     def id(self) -> str:
         return digest({"family": self.name_of_family, **self.canonical()})
 

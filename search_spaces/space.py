@@ -56,6 +56,16 @@ class Space:
     def architecture(self, point: Point) -> Architecture:
         return self.family.parse(self._arrange(lambda d: d.values[point.get(d.name, 0)]), "space")
 
+    def locate(self, arch: Architecture) -> Point | None:
+        """The point whose settings are the architecture's, if there is one."""
+        if type(arch) is not self.family:
+            return None
+        settings, point = arch.model_dump(mode="json"), {}
+        for dimension in self.free:
+            value = (settings["stages"][dimension.stage - 1] if dimension.stage else settings)[dimension.key]
+            point[dimension.name] = dimension.values.index(value) if value in dimension.values else 0
+        return point if self.architecture(point) == arch else None
+
     def sample(self, random: Random) -> Point:
         return {dimension.name: random.randrange(len(dimension.values)) for dimension in self.free}
 

@@ -1,0 +1,52 @@
+"""The `nas` command. Each command imports what it needs when it runs, which keeps `--help` quick."""
+
+import logging
+import os
+import signal
+import sys
+
+import typer
+
+from nas.cli import explore, models, results, search
+from nas.cli.output import MessageHandler, complain
+
+app = typer.Typer(
+    help="Find the most accurate image model that meets a deadline on your device.\n\n"
+    "Start with: nas search --budget 'latency<8ms'",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    *(search.search, results.front, results.studies, models.profile, explore.data, search.reference),
+    *(models.train, models.export, models.predict, explore.analyze, explore.dashboard),
+):
+    app.command()(command)
+app.add_typer(models.zoo_app, name="zoo")
+
+
+def _interrupt(*_: object) -> None:
+    """The first signal stops in good order. A second stops at once; Ray's processes then follow by themselves."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: os._exit(130))
+    raise KeyboardInterrupt
+
+
+def main() -> None:
+    logger = logging.getLogger("nas")
+    logger.addHandler(MessageHandler())
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _interrupt)
+    try:
+        app(prog_name="nas")
+    except Exception as error:
+        from nas.errors import Failure, InputError
+
+        if not isinstance(error, InputError | Failure | OSError):
+            raise
+        complain(str(error))
+        sys.exit(2 if isinstance(error, InputError) else 1)

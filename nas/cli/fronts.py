@@ -1,0 +1,126 @@
+"""How a front looks in the terminal, while a search runs and after it."""
+
+import math
+import time
+from typing import TYPE_CHECKING, Self
+
+from rich.console import Group
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from nas.budget import Budgets
+from nas.cli.options import Format
+from nas.cli.output import command_line, console, plain, print_data, say, table
+from nas.front import COLUMNS, as_rows, pareto_front, references_that_win
+from nas.metrics import sampling_error
+from nas.study import REFERENCE, Candidate, Settings, Study
+from nas.units import format_cost, format_count, format_duration
+
+if TYPE_CHECKING:
+    from nas.engine.loop import Progress
+
+_LIVE_ROWS = 12
+_PLAIN_EVERY_SECONDS = 30
+
+
+def _latency(candidate: Candidate) -> str | None:
+    latency = candidate.latency
+    return f"{latency.median_ms:.2f} ±{latency.spread_ms:.2f}" if latency else None
+
+
+def candidate_table(candidates: list[Candidate], settings: Settings, with_status: bool = False) -> Table:
+    tail = bool(settings.budgets.on("p99"))
+    headers = ["id", f">{settings.score_name.replace(' ', chr(10))}", ">latency\nms", *[">p99\nms"] * tail]
+    headers += [">FLOPs", ">params", ">depth", *(["origin", "status"] if with_status else ["network"])]
+    rows = []
+    for c in candidates:
+        p99 = f"{c.latency.p99_ms:.2f}" if c.latency and c.latency.p99_ms else None
+        score = None if c.accuracy is None else f"{c.accuracy:.1%}"
+        counts = [format_count(c.counts.flops), format_count(c.counts.params), c.counts.depth]
+        last = [c.origin, f"{c.status}: {c.reason}" if c.reason else c.status] if with_status else [c.arch.summary()]
+        rows.append([c.id, score, _latency(c), *[p99] * tail, *counts, *last])
+    return table(headers, rows)
+
+
+def print_verdict(
+    study: Study, candidates: list[Candidate], front: list[Candidate], budgets: Budgets, db: str | None
+) -> None:
+    """What the front means, the model to take, and the next command."""
+    settings, best = study.settings, front[-1]
+    assert best.accuracy is not None and best.latency
+    error = sampling_error(best.accuracy, settings.data.validation_images)
+    say()
+    say(f"Recommended: {best.id}, {best.accuracy:.1%} at {format_cost('latency', best.latency.median_ms)}", "bold green")
+    close = next(model for model in front if (model.accuracy or 0) >= best.accuracy - error)
+    if close is not best:
+        cost = format_cost(budgets.axis, close.cost(budgets.axis) or 0)
+        say(f"The cheaper {close.id} ({close.accuracy:.1%}, {cost}) is within the noise of it.")
+    for reference in references_that_win(candidates, front, budgets.axis):
+        say(f"The reference model {reference.label} beats part of the front: {reference.accuracy:.1%} at no more cost.")
+    say(f"Budget: {budgets}")
+    say(f"Target: {settings.target}")
+    say(
+        f"Scores: {settings.score_name} after a short training at {settings.data.proxy_size} px, "
+        f"±{100 * error:.1f} points on {settings.data.validation_images:,} validation images"
+    )
+    say(f"Next:   {command_line('train', best.id, study=study.name, db=db)}")
+
+
+class ProgressDisplay:
+    """A live panel on a terminal, and plain lines elsewhere."""
+
+    def __init__(self) -> None:
+        self.study: Study | None = None
+        self._live = Live(console=console(stderr=True), transient=True, auto_refresh=False, redirect_stdout=False)
+        self._last_shown = time.monotonic()
+
+    def __enter__(self) -> Self:
+        if self._live.console.is_terminal:
+            self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._live.stop()
+
+    def __call__(self, progress: "Progress") -> None:
+        self.study, done = progress.study, progress.just_finished
+        if done and done.status == "failed":
+            say(f"Warning: {done.id} {done.reason}", "yellow", stderr=True)
+        waited = time.monotonic() - self._last_shown
+        if self._live.is_started and (done or waited > 0.9):
+            front = candidate_table(progress.front[-_LIVE_ROWS:], progress.study.settings) if progress.front else ""
+            self._live.update(Group(Text(plain(_status(progress)), "bold"), front), refresh=True)
+        elif not self._live.is_started and (done or waited > _PLAIN_EVERY_SECONDS):
+            news = f" | {done.id}: {done.accuracy:.1%}, {_latency(done)} ms" if done and done.accuracy else ""
+            say(_status(progress) + news, stderr=True)
+        else:
+            return
+        self._last_shown = time.monotonic()
+
+
+def _status(progress: "Progress") -> str:
+    limits = progress.limits
+    parts = [f"{progress.trials}{f'/{limits.trials}' if math.isfinite(limits.trials) else ''} trials"]
+    parts += [f"{progress.in_training} under way", f"{progress.rejections} rejected", f"{len(progress.front)} on the front"]
+    if math.isfinite(limits.deadline):
+        parts.append(f"{format_duration(limits.seconds_left)} left")
+    return ", ".join(parts)
+
+
+def print_references(study: Study, candidates: list[Candidate], form: Format) -> None:
+    settings = study.settings
+    front = pareto_front(candidates, settings.budgets)
+    references = [candidate for candidate in candidates if candidate.origin == REFERENCE]
+    if print_data(form, as_rows(references, front, settings), COLUMNS):
+        return
+    winners = references_that_win(candidates, front, settings.budgets.axis)
+    rows = [
+        (
+            *(c.label, None if c.accuracy is None else f"{c.accuracy:.1%}", _latency(c), format_count(c.counts.flops)),
+            "beats part of the front" if c in winners else c.reason or c.status,
+        )
+        for c in references
+    ]
+    console().print(table(["reference", f">{settings.score_name}", ">latency ms", ">FLOPs", "result"], rows))
+    say(f"Target: {settings.target}")

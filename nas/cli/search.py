@@ -1,0 +1,84 @@
+"""`nas search` and `nas reference`: the commands that add to a study."""
+
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from nas.cli import options as shared
+from nas.cli.options import Format
+from nas.cli.output import say
+from nas.cli.results import show_front
+
+Duration = Annotated[str | None, Option(metavar="10m", help="Stop this run after so long.")]
+
+
+def search(
+    budget: shared.BudgetTexts = None,
+    space: Annotated[str, Option(metavar="NAME|FILE", help="comnet, comnet-paper, sae-resnet or a file.")] = "comnet",
+    data: shared.Data = "sample",
+    input_size: shared.InputSize = None,
+    metric: shared.Metric = None,
+    trials: Annotated[int | None, Option(metavar="N", help="Stop when the study has so many trainings.")] = None,
+    time: Duration = None,
+    seed: shared.Seed = 0,
+    sampler: Annotated[str, Option(metavar="gain|tpe|nsga2|random", help="What proposes candidates.")] = "gain",
+    proxy: Annotated[str | None, Option(metavar="FILE", help="A recipe for the short trainings.")] = None,
+    device: shared.Device = "auto",
+    ray_address: shared.RayAddress = None,
+    target: shared.TargetAddress = "cpu",
+    runtime: shared.Runtime = None,
+    threads: shared.Threads = None,
+    study: Annotated[str | None, Option(metavar="NAME", help="Names the study.  [default: from its settings]")] = None,
+    db: shared.Db = None,
+    form: shared.FormatOption = Format.table,
+) -> None:
+    """Search for the best networks within a budget.
+
+    Without --trials or --time it runs for 5 minutes. The same command again continues its study.
+    """
+    given = {name: value for name, value in locals().items() if name != "form"} | {"budget": budget or ()}
+    from nas.budget import Budgets
+
+    Budgets.parse(budget or ())  # Answer a mistyped budget before the slow imports.
+
+    from nas.cli.fronts import ProgressDisplay
+    from nas.engine.setup import SearchOptions, run_search
+
+    display = ProgressDisplay()
+    try:
+        with display:
+            result = run_search(SearchOptions(**given), display)
+    except KeyboardInterrupt:
+        say("Interrupted. Every finished result is kept, and the same command carries on.", stderr=True)
+        if display.study:
+            show_front(db, display.study.name, form)
+        raise typer.Exit(130) from None
+    say(result.ending, stderr=True)
+    show_front(db, result.study.name, form)
+
+
+def reference(
+    models: Annotated[
+        list[str] | None, Argument(help="Presets or timm names.  [default: the presets and CoMNet's rivals]")
+    ] = None,
+    time: Duration = None,
+    data: shared.Data = None,
+    device: shared.Device = "auto",
+    ray_address: shared.RayAddress = None,
+    study: shared.StudyName = None,
+    db: shared.Db = None,
+    form: shared.FormatOption = Format.table,
+) -> None:
+    """Give known models a study's proxy training and timing, for scale.
+
+    They may break the budget, and are never on the front. The same command again carries on.
+    """
+    from nas.cli.fronts import print_references
+    from nas.engine.references import add_references
+    from nas.storage import Store
+
+    with Store(db) as store:
+        found = store.study(study)
+        add_references(store, found, models or [], time, data, device, ray_address)
+        print_references(found, store.candidates(found), form)

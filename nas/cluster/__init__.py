@@ -1,0 +1,1 @@
+"""Ray. Nothing outside this package imports it."""

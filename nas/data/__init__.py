@@ -1,0 +1,6 @@
+"""From a name, a folder or a CSV file to decoded images with labels and splits."""
+
+from nas.data.dataset import Dataset, load_dataset
+from nas.data.named import SAMPLE
+
+__all__ = ["SAMPLE", "Dataset", "load_dataset"]

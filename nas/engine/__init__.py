@@ -1,0 +1,1 @@
+"""The search. `loop.py` reads top to bottom: propose, screen, measure, train, record."""

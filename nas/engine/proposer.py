@@ -1,0 +1,129 @@
+"""Chooses the next architecture that the study has not seen."""
+
+import heapq
+import itertools
+from collections import deque
+from collections.abc import Iterable, Iterator
+from random import Random
+from typing import NamedTuple
+
+from nas.budget import Budgets
+from nas.engine.advisor import Advisor
+from nas.engine.screen import Screen
+from nas.front import pareto_front
+from nas.study import REFERENCE, Candidate
+from search_spaces import Architecture, Point, Space
+
+# The first candidates are random, and so is every fifth: the analysis can rely on those alone.
+RANDOM_AT_FIRST, RANDOM_EVERY = 6, 5
+# How many fruitless proposals in a row are borne. A measured one counts as several, since it takes a second.
+PATIENCE, MEASURED_MISS, SAMPLED_REPEAT = 300, 6, 10
+
+
+class Proposal(NamedTuple):
+    arch: Architecture
+    point: Point
+    origin: str
+
+
+class Proposer:
+    """Proposes, in this order: what is already trained, then what the sampler says, mixed with random draws.
+
+    When those stop finding anything new that fits, it walks the space from its cheapest network upwards. When that
+    ends or finds nothing either, the space has run out.
+    """
+
+    def __init__(self, space: Space, screen: Screen, sampler: str, seed: int, history: Iterable[Candidate]) -> None:
+        history = [candidate for candidate in history if candidate.origin != REFERENCE]
+        # The history's length is part of the seed, or a continued study would propose its beginning again.
+        self._random = Random(f"{seed}/{len(history)}")
+        self._space, self._screen, self._only_random = space, screen, sampler == "random"
+        self.advisor = Advisor(space, screen, sampler, self._random.getrandbits(32))
+        self._seen = {candidate.id for candidate in history}
+        self._reusable: deque[Proposal] = deque()
+        self._walk: Iterator[Point] | None = None
+        self._alive = self._alive_random = 0
+        for candidate in history:
+            if candidate.latency:
+                screen.learn(candidate.arch, candidate.latency)
+        for candidate in history:
+            self.advisor.tell(candidate)
+            self._count(candidate.origin, int(candidate.status != "rejected"))
+        self._misses = 0
+        self._random_finds_fits = True
+
+    def reuse(self, trained: list[Candidate]) -> None:
+        """Queues other studies' trainings, their best trade-offs first."""
+        best = pareto_front(trained, Budgets())[::-1]
+        for candidate in [*best, *sorted(trained, key=lambda c: -(c.accuracy or 0))]:
+            if (point := self._space.locate(candidate.arch)) is not None:
+                self._reusable.append(Proposal(candidate.arch, point, "reused"))
+
+    def propose(self) -> Proposal | None:
+        """None when the space has run out."""
+        while self._reusable:
+            if (proposal := self._reusable.popleft()).arch.id not in self._seen:
+                return self._accept(proposal)
+        while choice := self._next_point():
+            point, origin = choice
+            trial = self.advisor.ask() if point is None else None
+            point = dict(trial.params) if trial else point
+            assert point is not None
+            arch = self._space.architecture(point)
+            if arch.id not in self._seen:
+                self.advisor.follow(trial or self.advisor.ask(point), arch.id)
+                return self._accept(Proposal(arch, point, origin))
+            if trial:
+                self.advisor.discard(trial)
+            self._misses += SAMPLED_REPEAT if trial else 0 if self._walk else 1
+        return None
+
+    def learn(self, candidate: Candidate) -> None:
+        """Takes in a verdict on the budgets, or the end of a training."""
+        if candidate.latency and candidate.status in ("rejected", "running"):
+            self._screen.learn(candidate.arch, candidate.latency)
+        if candidate.status == "running":
+            self._misses = 0
+            self._walk = self._walk if self._only_random else None
+        elif candidate.status == "rejected":
+            self._count(candidate.origin, -1)
+            self._misses += 0 if candidate.origin == "reused" else MEASURED_MISS if candidate.latency else 1
+        self.advisor.tell(candidate)
+
+    def _accept(self, proposal: Proposal) -> Proposal:
+        self._seen.add(proposal.arch.id)
+        self._count(proposal.origin, 1)
+        return proposal
+
+    def _count(self, origin: str, change: int) -> None:
+        self._alive += change
+        self._alive_random += change * (origin in ("random", "reused"))
+
+    def _next_point(self) -> tuple[Point | None, str] | None:
+        """A point and its origin. The point is None where the sampler is to choose."""
+        if self._misses > PATIENCE:
+            if self._walk:
+                return None
+            self._walk, self._misses, self._random_finds_fits = self._cheapest_first(), 0, False
+        if self._walk:
+            return next(((point, "walk") for point in self._walk), None)
+        due = self._alive_random < max(RANDOM_AT_FIRST, (self._alive + 1) // RANDOM_EVERY)
+        if self._only_random or (due and self._random_finds_fits):
+            return self._space.sample(self._random), "random"
+        return None, "sampler"
+
+    def _cheapest_first(self) -> Iterator[Point]:
+        def load(point: Point) -> tuple[float, int]:
+            arch = self._space.architecture(point)
+            return self._screen.load(arch), arch.counts(self._screen.shape).flops
+
+        order = itertools.count()
+        start = self._space.cheapest(self._screen.load)
+        heap, queued = [(load(start), next(order), start)], {tuple(start.values())}
+        while heap:
+            point = heapq.heappop(heap)[2]
+            yield point
+            for neighbour in self._space.neighbours(point):
+                if (key := tuple(neighbour.values())) not in queued:
+                    queued.add(key)
+                    heapq.heappush(heap, (load(neighbour), next(order), neighbour))

@@ -1,0 +1,73 @@
+"""The Pareto front, and the model to recommend."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from nas.budget import Budgets
+from nas.study import REFERENCE, Candidate, Settings
+
+
+def eligible(candidates: Iterable[Candidate], budgets: Budgets) -> list[Candidate]:
+    """Those that were measured, meet every budget and finished the whole proxy training."""
+    return [
+        candidate
+        for candidate in candidates
+        if candidate.status == "complete"
+        and candidate.origin != REFERENCE
+        and candidate.latency
+        and not budgets.breach(candidate.counts, candidate.latency)
+    ]
+
+
+def pareto_front(candidates: Iterable[Candidate], budgets: Budgets, axis: str | None = None) -> list[Candidate]:
+    """From the cheapest to the most accurate. The last is the recommended model."""
+    axis = axis or budgets.axis
+    ranked = sorted(eligible(candidates, budgets), key=lambda c: (c.cost(axis), -(c.accuracy or 0), c.number))
+    front: list[Candidate] = []
+    for candidate in ranked:
+        if not front or (candidate.accuracy or 0) > (front[-1].accuracy or 0):
+            front.append(candidate)
+    return front
+
+
+def references_that_win(candidates: Iterable[Candidate], front: list[Candidate], axis: str) -> list[Candidate]:
+    """Reference models that score higher than some model of the front, at no more cost."""
+    return [
+        reference
+        for reference in candidates
+        if reference.origin == REFERENCE and reference.status == "complete"
+        if any(
+            (reference.accuracy or 0) > (model.accuracy or 0) and (reference.cost(axis) or 0) <= (model.cost(axis) or 0)
+            for model in front
+        )
+    ]
+
+
+def as_rows(candidates: Iterable[Candidate], front: list[Candidate], settings: Settings) -> list[dict[str, Any]]:
+    """The documented form of a candidate, for JSON, CSV and DataFrames."""
+    on_front = {candidate.number for candidate in front}
+    return [
+        {
+            "id": candidate.id,
+            "status": candidate.status,
+            "accuracy": candidate.accuracy,
+            "metric": settings.metric,
+            "proxy_size": settings.data.proxy_size,
+            "latency_ms": candidate.cost("latency"),
+            "spread_ms": candidate.latency.spread_ms if candidate.latency else None,
+            "p99_ms": candidate.latency.p99_ms if candidate.latency else None,
+            **candidate.counts._asdict(),
+            "on_front": candidate.number in on_front,
+            "recommended": bool(front) and candidate.number == front[-1].number,
+            "origin": candidate.origin,
+            "reason": candidate.reason,
+            "arch": candidate.document,
+        }
+        for candidate in candidates
+    ]
+
+
+COLUMNS = (
+    *("id", "status", "accuracy", "metric", "proxy_size", "latency_ms", "spread_ms", "p99_ms", "params", "flops"),
+    *("depth", "on_front", "recommended", "origin", "reason", "arch"),
+)

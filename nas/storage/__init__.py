@@ -1,0 +1,5 @@
+"""SQL is the only truth: every result is committed here as it arrives."""
+
+from nas.storage.store import Store, Training
+
+__all__ = ["Store", "Training"]

@@ -1,0 +1,175 @@
+"""Writes a study. Each method is one transaction, so a result is stored whole or not at all."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, replace
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+
+from nas.errors import Failure, InputError
+from nas.front import pareto_front
+from nas.storage import claims, tables
+from nas.storage.store import Store
+from nas.study import Candidate, Settings, Study
+from nas.timing.latency import Latency
+from nas.training.outcome import Outcome
+from search_spaces import Architecture, Counts, Point
+
+
+def _insert(connection: sa.Connection, table: sa.Table, **values: Any) -> int:
+    return connection.execute(table.insert().returning(table.c.id), values).scalar_one()
+
+
+def _insert_if_new(connection: sa.Connection, table: sa.Table, **values: Any) -> None:
+    dialect = sqlite if connection.dialect.name == "sqlite" else postgresql
+    connection.execute(dialect.insert(table).on_conflict_do_nothing(), values)
+
+
+def open_study(store: Store, settings: Settings, name: str | None = None) -> Study:
+    """Finds or makes the study with these settings."""
+    name = name or settings.default_name()
+    with store.database.transaction(write=True) as connection:
+        _insert_if_new(connection, tables.targets, id=settings.target.id, document=settings.target.model_dump())
+        _insert_if_new(connection, tables.studies, name=name, settings=settings.model_dump())
+    study = store.study(name)
+    if differences := study.settings.differences(settings):
+        raise InputError(
+            f"study '{name}' was made with other settings, so its results would not be comparable. "
+            f"It differs in: {'; '.join(differences)}. Restore them, or choose another --study"
+        )
+    return replace(study, settings=settings)
+
+
+def record_full_training(
+    store: Store, study: Study, arch: Architecture, recipe: dict[str, Any], seed: int, outcome: Outcome
+) -> None:
+    """Needs no claim, since it only adds rows."""
+    with store.database.transaction(write=True) as connection:
+        _insert_training(connection, study, arch.id, outcome, purpose="full", recipe=recipe, seed=seed)
+
+
+def _insert_training(connection: sa.Connection, study: Study, architecture: str, outcome: Outcome, **how: Any) -> int:
+    settings = study.settings
+    result = {name: value for name, value in vars(outcome).items() if name != "weights"}
+    shared = {"key": settings.training_key, "data": settings.data.fingerprint, "metric": settings.metric}
+    number = _insert(connection, tables.trainings, architecture=architecture, study=study.id, **shared, **how, **result)
+    if outcome.weights:
+        connection.execute(tables.weights.insert(), {"training": number, "safetensors": outcome.weights})
+    return number
+
+
+class Ledger:
+    """The one writer of a study's candidates. It mirrors them, and their front, in memory."""
+
+    def __init__(self, store: Store, study: Study, runtime_version: str) -> None:
+        self.store, self.study, self._runtime_version = store, study, runtime_version
+        self._interrupt_running()
+        self.candidates = {candidate.number: candidate for candidate in store.candidates(study)}
+        self.front = pareto_front(self.candidates.values(), study.settings.budgets)
+        self.trials = sum(candidate.is_trial for candidate in self.candidates.values())
+        self.rejections = sum(candidate.status == "rejected" for candidate in self.candidates.values())
+        self._clock_start = time.monotonic() - max((c.elapsed or 0 for c in self.candidates.values()), default=0)
+
+    @classmethod
+    @contextmanager
+    def claim(cls, store: Store, study: Study, runtime_version: str) -> Iterator["Ledger"]:
+        with claims.claim(store.database, study.id) as claimed:
+            if not claimed:
+                raise InputError(f"study '{study.name}' is being searched by another process; `nas front` shows it")
+            ledger = cls(store, study, runtime_version)
+            try:
+                yield ledger
+            finally:
+                with suppress(Failure):  # Readers and the next driver do the same.
+                    ledger._interrupt_running()
+
+    def _interrupt_running(self) -> None:
+        columns = tables.candidates.c
+        running = tables.candidates.update().where(columns.study == self.study.id, columns.status == "running")
+        with self.store.database.transaction(write=True) as connection:
+            connection.execute(running.values(status="interrupted"))
+
+    def begin_run(self, options: dict[str, Any]) -> None:
+        """Records an invocation, and where the data now is."""
+        this_study = tables.studies.update().where(tables.studies.c.id == self.study.id)
+        with self.store.database.transaction(write=True) as connection:
+            connection.execute(this_study.values(settings=self.study.settings.model_dump()))
+            _insert(connection, tables.runs, study=self.study.id, options=options)
+
+    def add(
+        self,
+        arch: Architecture,
+        origin: str,
+        counts: Counts,
+        point: Point | None = None,
+        latency: Latency | None = None,
+        rejection: str | None = None,
+    ) -> Candidate:
+        """A new candidate: rejected if there is a reason to, and otherwise running."""
+        arch_id, document = arch.id, arch.document()
+        facts: dict[str, Any] = {"origin": origin, "reason": rejection, "point": None if point is None else dict(point)}
+        facts["status"] = "rejected" if rejection else "running"
+        links: dict[str, Any] = {"study": self.study.id, "architecture": arch_id}
+        with self.store.database.transaction(write=True) as connection:
+            _insert_if_new(connection, tables.architectures, id=arch_id, document=document)
+            if latency:
+                where = {"target": self.study.settings.target.id, "runtime_version": self._runtime_version}
+                timing = {**where, **asdict(latency)}
+                links["measurement"] = _insert(connection, tables.measurements, architecture=arch_id, **timing)
+            number = _insert(connection, tables.candidates, **links, **counts._asdict(), **facts)
+        self.rejections += bool(rejection)
+        return self._remember(Candidate(number, arch_id, document, counts=counts, latency=latency, **facts))
+
+    def restart(self, candidate: Candidate) -> Candidate:
+        with self.store.database.transaction(write=True) as connection:
+            connection.execute(self._update(candidate).values(status="running"))
+        return self._remember(replace(candidate, status="running"))
+
+    def finish_from_store(self, candidate: Candidate) -> Candidate | None:
+        """Gives the candidate a stored training of its architecture, if there is one."""
+        if not (training := self.store.stored_proxy(self.study, candidate.id)):
+            return None
+        return self.finish(candidate, Outcome(training.status, training.reason, training.accuracy), training.id)
+
+    def finish(self, candidate: Candidate, outcome: Outcome, training: int | None = None) -> Candidate:
+        """Records a proxy training. Weights are kept only while their model is on a front."""
+        settings = self.study.settings
+        result: dict[str, Any] = {"status": outcome.status, "reason": outcome.reason}
+        result["elapsed"] = time.monotonic() - self._clock_start
+        finished = replace(candidate, accuracy=outcome.accuracy, **result)
+        on_front = {model.number for model in pareto_front([*self.front, finished], settings.budgets)}
+        unneeded = self._on_no_other_front([model for model in self.front if model.number not in on_front])
+        if candidate.number not in on_front:
+            outcome = replace(outcome, weights=None)
+        with self.store.database.transaction(write=True) as connection:
+            status = sa.select(tables.candidates.c.status).where(tables.candidates.c.id == candidate.number)
+            if connection.scalar(status) != "running":  # Recorded just before an interruption.
+                return finished
+            connection.execute(tables.weights.delete().where(tables.weights.c.training.in_(unneeded)))
+            how = {"purpose": "proxy", "recipe": settings.proxy, "seed": settings.seed}
+            training = training or _insert_training(connection, self.study, candidate.id, outcome, **how)
+            connection.execute(self._update(candidate).values(training=training, **result))
+        finished = self._remember(replace(finished, training=training))
+        self.front = [model for model in [*self.front, finished] if model.number in on_front]
+        self.front.sort(key=lambda model: model.accuracy or 0)
+        self.trials += finished.is_trial
+        return finished
+
+    def _on_no_other_front(self, models: list[Candidate]) -> list[int | None]:
+        """The trainings of those models that no other study has on its front."""
+        trainings = {model.training for model in models}
+        for other in self.store.studies() if trainings else ():
+            if other.id != self.study.id and other.settings.training_key == self.study.settings.training_key:
+                front = pareto_front(self.store.candidates(other), other.settings.budgets)
+                trainings -= {model.training for model in front}
+        return list(trainings)
+
+    def _update(self, candidate: Candidate) -> sa.Update:
+        return tables.candidates.update().where(tables.candidates.c.id == candidate.number)
+
+    def _remember(self, candidate: Candidate) -> Candidate:
+        self.candidates[candidate.number] = candidate
+        return candidate

@@ -1,0 +1,1 @@
+"""Alembic migrations. `nas.storage.database` applies them when it opens a database."""

@@ -1,0 +1,152 @@
+"""Reads studies, candidates and trainings."""
+
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any, Self
+
+import sqlalchemy as sa
+
+from nas.errors import InputError
+from nas.storage import claims, tables
+from nas.storage.database import Database, NoStudies
+from nas.study import REFERENCE, Candidate, Settings, Study
+from nas.timing.latency import Latency
+from nas.training.outcome import DIVERGED
+from search_spaces import Counts
+from search_spaces.documents import unknown
+
+_LATENCY_COLUMNS = [tables.measurements.c[field.name] for field in fields(Latency)]
+
+
+@dataclass(frozen=True)
+class Training:
+    id: int
+    architecture: str
+    purpose: str
+    recipe: dict[str, Any]
+    seed: int
+    status: str
+    reason: str | None
+    accuracy: float | None
+    seconds: float
+    curve: list[dict[str, float]]
+    details: dict[str, Any]
+
+
+class Store:
+    """An open database. Use it as a context manager. `nas.storage.ledger` does the writing."""
+
+    def __init__(self, location: str | Path | None = None, create: bool = False) -> None:
+        self.database = Database(location, create)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.database.engine.dispose()
+
+    def _rows(self, query: sa.Select[Any]) -> list[Any]:
+        with self.database.transaction() as connection:
+            return list(connection.execute(query).all())
+
+    def studies(self) -> list[Study]:
+        """The one searched last comes first."""
+        studies, runs = tables.studies.c, tables.runs.c
+        last_run = sa.select(sa.func.max(runs.id)).where(runs.study == studies.id).scalar_subquery()
+        rows = self._rows(sa.select(tables.studies).order_by(sa.func.coalesce(last_run, 0).desc()))
+        return [Study(row.id, row.name, Settings.model_validate(row.settings)) for row in rows]
+
+    def study(self, name: str | None = None) -> Study:
+        """The named study, or the latest."""
+        studies = {study.name: study for study in self.studies()}
+        if not studies:
+            raise NoStudies(self.database.name)
+        if name is not None and name not in studies:
+            raise InputError(unknown("study", name, studies))
+        return studies[next(iter(studies)) if name is None else name]
+
+    def is_live(self, study: Study) -> bool:
+        return claims.is_claimed(self.database, study.id)
+
+    def has_trials(self, study: Study) -> bool:
+        columns = tables.candidates.c
+        return bool(self._rows(sa.select(columns.id).where(columns.study == study.id, columns.training > 0).limit(1)))
+
+    def version(self, study: Study) -> tuple[Any, ...]:
+        """A cheap value that changes whenever the study's candidates or trainings do."""
+        columns = tables.candidates.c
+        query = sa.select(columns.status, sa.func.count()).where(columns.study == study.id).group_by(columns.status)
+        last_training = self._rows(sa.select(sa.func.max(tables.trainings.c.id)))[0][0]
+        return (self.is_live(study), last_training, *sorted(map(tuple, self._rows(query))))
+
+    def candidates(self, study: Study) -> list[Candidate]:
+        """In the order proposed. What a dead driver left running is reported as interrupted."""
+        found = self.candidates_where(tables.candidates.c.study == study.id)
+        if self.is_live(study):
+            return found
+        return [replace(c, status="interrupted") if c.status == "running" else c for c in found]
+
+    def candidates_where(self, *conditions: Any) -> list[Candidate]:
+        ours = tables.candidates.c
+        query = (
+            sa.select(*_LATENCY_COLUMNS, ours.params, ours.flops, ours.depth, ours.id, ours.architecture)
+            .add_columns(tables.architectures.c.document, ours.origin, ours.status, ours.reason, ours.point)
+            .add_columns(tables.trainings.c.accuracy, ours.training, ours.elapsed)
+            .select_from(tables.candidates)
+            .join(tables.architectures, tables.architectures.c.id == ours.architecture)
+            .outerjoin(tables.measurements, tables.measurements.c.id == ours.measurement)
+            .outerjoin(tables.trainings, tables.trainings.c.id == ours.training)
+            .where(*conditions)
+            .order_by(ours.id)
+        )
+        return [_candidate(row) for row in self._rows(query)]
+
+    def find(self, prefix: str, study_name: str | None = None) -> tuple[Study, Candidate]:
+        """The candidate whose id starts so, in the named study or else in the latest that has one."""
+        columns = tables.candidates.c
+        matches_prefix = columns.architecture.startswith(prefix.lower(), autoescape=True)
+        for study in [self.study(study_name)] if study_name else self.studies():
+            matches = self.candidates_where(columns.study == study.id, matches_prefix)
+            if len(ids := sorted({candidate.id for candidate in matches})) > 1:
+                raise InputError(f"'{prefix}' starts {len(ids)} ids, among them {', '.join(ids[:5])}; give more of it")
+            if matches:
+                return study, max(matches, key=lambda c: (c.status == "complete", c.origin != REFERENCE))
+        raise InputError(f"no candidate's id starts with '{prefix}'; `nas front --all` lists them")
+
+    def _trainings(self, *conditions: Any) -> list[Training]:
+        columns = tables.trainings.c
+        query = sa.select(*(columns[field.name] for field in fields(Training))).where(*conditions).order_by(columns.id)
+        return [Training(*row) for row in self._rows(query)]
+
+    def training(self, number: int) -> Training:
+        return self._trainings(tables.trainings.c.id == number)[0]
+
+    def full_trainings(self, study: Study) -> list[Training]:
+        return self._trainings(tables.trainings.c.study == study.id, tables.trainings.c.purpose == "full")
+
+    def stored_proxy(self, study: Study, architecture: str) -> Training | None:
+        """A proxy training that would only be repeated. A crash is no such thing, since it may not recur."""
+        columns = tables.trainings.c
+        found = self._trainings(
+            *(columns.key == study.settings.training_key, columns.architecture == architecture),
+            *(columns.purpose == "proxy", (columns.status == "complete") | columns.reason.startswith(DIVERGED)),
+        )
+        return found[0] if found else None
+
+    def trained_elsewhere(self, study: Study) -> list[Candidate]:
+        """Other studies' candidates whose proxy training holds for this one too."""
+        columns = tables.trainings.c
+        same_training = (columns.key == study.settings.training_key, columns.status == "complete")
+        return self.candidates_where(tables.candidates.c.study != study.id, *same_training)
+
+    def weights(self, training: int) -> bytes | None:
+        rows = self._rows(sa.select(tables.weights.c.safetensors).where(tables.weights.c.training == training))
+        return rows[0][0] if rows else None
+
+
+def _candidate(row: Any) -> Candidate:
+    timing, rest = row[: len(_LATENCY_COLUMNS)], row[len(_LATENCY_COLUMNS) :]
+    params, flops, depth, number, arch_id, document, origin, status, reason, point, *result = rest
+    latency = None if timing[0] is None else Latency(*timing)
+    counts = Counts(params, flops, depth)
+    return Candidate(number, arch_id, document, origin, counts, status, reason, point, latency, *result)

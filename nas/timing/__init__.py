@@ -1,0 +1,1 @@
+"""Latency: where it is measured, how, and how it is predicted."""

@@ -1,0 +1,37 @@
+"""The target: everything that a latency depends on, apart from the network."""
+
+from typing import Literal
+
+from search_spaces import Shape
+from search_spaces.documents import Schema, digest
+
+MAX_INPUT_SIZE = 4096
+
+
+class Target(Schema):
+    address: str
+    hardware: str
+    runtime: Literal["onnxruntime", "torch"]
+    threads: int
+    precision: str = "fp32"
+    size: int
+    channels: int
+    classes: int
+
+    @property
+    def id(self) -> str:
+        return digest(self.model_dump(exclude_defaults=True))
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(self.size, self.channels, self.classes)
+
+    def with_shape(self, shape: Shape) -> "Target":
+        return self.model_copy(update=shape._asdict())
+
+    def __str__(self) -> str:
+        runtime = "ONNX Runtime" if self.runtime == "onnxruntime" else "torch"
+        return (
+            f"{self.address}: {self.hardware}; {runtime}, {self.threads} thread{'s' * (self.threads > 1)}, "
+            f"{self.precision}, input 1×{self.channels}×{self.size}×{self.size}"
+        )

@@ -1,0 +1,1 @@
+"""Proxy and full training. Nothing here needs Ray, Optuna or SQL."""

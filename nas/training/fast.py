@@ -1,0 +1,123 @@
+"""What makes a training step quick on each device."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from nas.errors import InputError
+from nas.training.recipe import Optimisation
+
+
+def check_device(name: str) -> str:
+    if not re.fullmatch(r"auto|cpu|cuda(:[0-9]{1,3})?", name.lower()):
+        raise InputError(f"unknown device '{name}'; allowed: auto, cpu, cuda, cuda:N")
+    return name.lower()
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    if (name := check_device(name)) == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    device = torch.device(name)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise InputError(f"--device {name}: torch finds {torch.cuda.device_count()} CUDA GPUs")
+    return device
+
+
+def has_bf16(device: torch.device) -> bool:
+    """Without hardware support, bf16 is slower than fp32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=has_bf16(device))
+
+
+def wait_for(device: torch.device) -> None:
+    if device.type == "cuda":
+        torch.cuda.synchronize(device)
+
+
+class SmallMapConv(nn.Conv2d):
+    """Trains as a matrix product where the map is tiny: the same sums, several times faster on a CPU."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        height, width = x.shape[-2:]
+        kernel, stride = self.kernel_size[0], self.stride[0]
+        if not self.training or self.groups > 1:
+            return super().forward(x)
+        if max(height, width) <= min(stride, kernel // 2 + 1):  # One output pixel; the other taps meet padding.
+            taps = self.weight[:, :, kernel // 2 :, kernel // 2 :][:, :, :height, :width]
+            weight, pixels = (tensor.permute(0, 2, 3, 1).flatten(1) for tensor in (taps, x))
+            return functional.linear(pixels, weight, self.bias)[:, :, None, None]
+        if kernel == 1 and height * width <= 16 * stride**2 and torch.is_autocast_enabled("cpu"):
+            pixels = x[:, :, ::stride, ::stride].permute(0, 2, 3, 1)
+            return functional.linear(pixels, self.weight.flatten(1), self.bias).permute(0, 3, 1, 2)
+        return super().forward(x)
+
+
+def for_training(network: nn.Module, device: torch.device) -> nn.Module:
+    """Moves a network to the device, in its fastest layout. Its outputs and its weights' names stay the same."""
+    for module in network.modules() if device.type == "cpu" else ():
+        if type(module) is nn.Conv2d and _is_plain(module):
+            module.__class__ = SmallMapConv
+    return network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+
+
+def _is_plain(conv: nn.Conv2d) -> bool:
+    kernel, stride = conv.kernel_size[0], conv.stride[0]
+    square = conv.kernel_size == (kernel, kernel) and conv.stride == (stride, stride) and kernel % 2 == 1
+    return square and conv.padding == (kernel // 2,) * 2 and conv.dilation == (1, 1) and conv.padding_mode == "zeros"
+
+
+def make_optimizer(network: nn.Module, recipe: Optimisation) -> torch.optim.Optimizer:
+    """A fused optimiser. Biases and normalisation weights are not decayed."""
+    parameters = list(network.parameters())
+    groups: list[dict[str, Any]] = [
+        {"params": [p for p in parameters if p.ndim > 1], "weight_decay": recipe.weight_decay},
+        {"params": [p for p in parameters if p.ndim <= 1], "weight_decay": 0.0},
+    ]
+    if recipe.optimizer == "adamw":
+        return torch.optim.AdamW(groups, recipe.learning_rate, betas=(recipe.momentum, 0.999), fused=True)
+    nesterov = recipe.nesterov and recipe.momentum > 0
+    return torch.optim.SGD(groups, recipe.learning_rate, recipe.momentum, nesterov=nesterov, fused=True)
+
+
+def descend(optimizer: torch.optim.Optimizer, loss: Tensor, rate: float) -> None:
+    for group in optimizer.param_groups:
+        group["lr"] = rate
+    loss.backward()
+    optimizer.step()
+    optimizer.zero_grad()
+
+
+def class_weights(metric: str, counts: np.ndarray, device: torch.device) -> Tensor | None:
+    """For the balanced metric, weights that give every class the same say in the loss."""
+    if metric != "balanced":
+        return None
+    weights = np.where(counts > 0, counts.sum() / np.count_nonzero(counts) / counts.clip(1), 0)
+    return torch.tensor(weights, dtype=torch.float32, device=device)
+
+
+def resized(images: Tensor, size: int) -> Tensor:
+    if images.shape[-1] == size:
+        return images
+    return functional.interpolate(images, (size, size), mode="bilinear", antialias=images.shape[-1] > size)
+
+
+def normalised(pixels: Tensor, mean: Sequence[float], std: Sequence[float], size: int) -> Tensor:
+    """From images × height × width × channels, 0 to 255, to a network's channels-last input."""
+    images = resized(pixels.permute(0, 3, 1, 2) / 255, size)
+    images = (images - images.new_tensor(mean)[:, None, None]) / images.new_tensor(std)[:, None, None]
+    return images.contiguous(memory_format=torch.channels_last)
+
+
+def weights_of(network: nn.Module) -> dict[str, Tensor]:
+    """The state in the form that safetensors takes."""
+    return {name: tensor.detach().cpu().contiguous() for name, tensor in network.state_dict().items()}

@@ -1,0 +1,11 @@
+# The default for a model that starts from trained weights.
+epochs: 15
+batch_size: 128
+optimizer: adamw
+learning_rate: 0.001
+weight_decay: 0.05
+schedule: one-cycle
+warmup: 0.15
+label_smoothing: 0.1
+crop: shift
+flip: true
