@@ -55,6 +55,7 @@ def as_rows(candidates: Iterable[Candidate], front: list[Candidate], settings: S
             "proxy_size": settings.data.proxy_size,
             "latency_ms": candidate.cost("latency"),
             "spread_ms": candidate.latency.spread_ms if candidate.latency else None,
+            "high_ms": candidate.latency.high_ms if candidate.latency else None,
             "p99_ms": candidate.latency.p99_ms if candidate.latency else None,
             **candidate.counts._asdict(),
             "on_front": candidate.number in on_front,
@@ -68,6 +69,6 @@ def as_rows(candidates: Iterable[Candidate], front: list[Candidate], settings: S
 
 
 COLUMNS = (
-    *("id", "status", "accuracy", "metric", "proxy_size", "latency_ms", "spread_ms", "p99_ms", "params", "flops"),
-    *("depth", "on_front", "recommended", "origin", "reason", "arch"),
+    *("id", "status", "accuracy", "metric", "proxy_size", "latency_ms", "spread_ms", "high_ms", "p99_ms"),
+    *("params", "flops", "depth", "on_front", "recommended", "origin", "reason", "arch"),
 )

@@ -148,7 +148,9 @@ class _Coder:
 
     def decode(self, row: Any) -> Params:
         pairs = zip(self._space.items(), row, strict=True)
-        return self._fixed | {name: distribution.to_external_repr(float(value)) for (name, distribution), value in pairs}
+        return self._fixed | {
+            name: distribution.to_external_repr(float(value)) for (name, distribution), value in pairs
+        }
 
     def sample(self, random: np.random.Generator, count: int) -> np.ndarray:
         columns = []

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from nas.cli import explore, models, results, search
+from nas.cli import data, explore, profile, results, search, ship, zoo
 from nas.cli.output import MessageHandler, complain
 
 app = typer.Typer(
@@ -20,11 +20,11 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    *(search.search, results.front, results.studies, models.profile, explore.data, search.reference),
-    *(models.train, models.export, models.predict, explore.analyze, explore.dashboard),
+    *(search.search, results.front, results.studies, profile.profile, data.data, search.reference),
+    *(ship.train, ship.export, zoo.predict, explore.analyze, explore.dashboard),
 ):
     app.command()(command)
-app.add_typer(models.zoo_app, name="zoo")
+app.add_typer(zoo.app, name="zoo")
 
 
 def _interrupt(*_: object) -> None:

@@ -51,7 +51,9 @@ def print_verdict(
     assert best.accuracy is not None and best.latency
     error = sampling_error(best.accuracy, settings.data.validation_images)
     say()
-    say(f"Recommended: {best.id}, {best.accuracy:.1%} at {format_cost('latency', best.latency.median_ms)}", "bold green")
+    say(
+        f"Recommended: {best.id}, {best.accuracy:.1%} at {format_cost('latency', best.latency.median_ms)}", "bold green"
+    )
     close = next(model for model in front if (model.accuracy or 0) >= best.accuracy - error)
     if close is not best:
         cost = format_cost(budgets.axis, close.cost(budgets.axis) or 0)
@@ -102,7 +104,11 @@ class ProgressDisplay:
 def _status(progress: "Progress") -> str:
     limits = progress.limits
     parts = [f"{progress.trials}{f'/{limits.trials}' if math.isfinite(limits.trials) else ''} trials"]
-    parts += [f"{progress.in_training} under way", f"{progress.rejections} rejected", f"{len(progress.front)} on the front"]
+    parts += [
+        f"{progress.in_training} under way",
+        f"{progress.rejections} rejected",
+        f"{len(progress.front)} on the front",
+    ]
     if math.isfinite(limits.deadline):
         parts.append(f"{format_duration(limits.seconds_left)} left")
     return ", ".join(parts)

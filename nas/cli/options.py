@@ -4,7 +4,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 
 class Format(StrEnum):
@@ -38,6 +38,10 @@ Runtime = Annotated[
     str | None, Option(metavar="onnxruntime|torch", help="What to time in.  [default: onnxruntime; torch on cuda]")
 ]
 Threads = Annotated[int | None, Option(metavar="N", help="Threads to time with.  [default: all cores, at most 4]")]
+ModelName = Annotated[
+    str,
+    Argument(metavar="MODEL", help="A preset, an architecture file, a candidate's id, a zoo entry or a timm model."),
+]
 Force = Annotated[bool, Option("--force", help="Replace an entry of the same name.")]
 EntryName = Annotated[str | None, Option("--name", metavar="NAME", help="The entry's name in the zoo.")]
 ZOO = Path("zoo")

@@ -5,7 +5,7 @@ import logging
 import re
 import shlex
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -62,6 +62,12 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> "Table":
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     console().print(table(headers, rows))
+
+
+def print_facts(facts: Mapping[str, object]) -> None:
+    width = max(map(len, facts)) + 2
+    for name, value in facts.items():
+        say(f"{name + ':':<{width}}{value}")
 
 
 def print_data(form: Format, data: Any, columns: Sequence[str] = ()) -> bool:

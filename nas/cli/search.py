@@ -70,9 +70,10 @@ def reference(
     db: shared.Db = None,
     form: shared.FormatOption = Format.table,
 ) -> None:
-    """Give known models a study's proxy training and timing, for scale.
+    """Add known models to a study, for scale.
 
-    They may break the budget, and are never on the front. The same command again carries on.
+    They get its proxy training and target. They may break the budget, and are never on the front.
+    The same command again carries on.
     """
     from nas.cli.fronts import print_references
     from nas.engine.references import add_references

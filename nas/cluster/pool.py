@@ -15,6 +15,7 @@ from typing import Any, Self
 
 import ray
 from ray import tune
+from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from nas.errors import Failure, InputError, first_line
@@ -66,7 +67,9 @@ class TrialPool:
         self._resources = trial_resources(ray.cluster_resources(), device)
         tuner = tune.Tuner(
             tune.with_resources(tune.with_parameters(ProxyTrial, task=ray.cloudpickle.dumps(task)), self._resources),
-            tune_config=tune.TuneConfig(search_alg=_QueueSearcher(self), num_samples=-1, reuse_actors=True),
+            tune_config=tune.TuneConfig(
+                search_alg=_QueueSearcher(self), scheduler=_KeepWorkers(), num_samples=-1, reuse_actors=True
+            ),
             run_config=tune.RunConfig(
                 name="trials",
                 storage_path=str(folder),
@@ -163,6 +166,17 @@ class _QueueSearcher(Searcher):
     def save(self, checkpoint_path: str) -> None:
         """There is nothing to save: a search resumes from SQL."""
         Path(checkpoint_path).touch()
+
+
+class _KeepWorkers(FIFOScheduler):
+    """Tune lets a worker go whenever no trial waits for it, and a new one takes seconds. It has no switch for that."""
+
+    _kept = False
+
+    def on_trial_add(self, tune_controller: Any, trial: Any) -> None:
+        if not self._kept:
+            tune_controller._actor_cache.increase_max(trial.placement_group_factory, by=1_000_000)
+            self._kept = True
 
 
 class _StopOnClose(tune.Stopper):

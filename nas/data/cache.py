@@ -101,7 +101,9 @@ def _read_file(path: Path) -> bytes:
 def _write(folder: Path, listing: Listing, stamps: np.ndarray, size: int, old: Decoded | None) -> None:
     needed = len(listing) * size * size * 3
     if needed > shutil.disk_usage(folder).free:
-        raise Failure(f"the decoded images need {needed / 1e9:.1f} GB in {folder.parent}; set NAS_CACHE to a larger disk")
+        raise Failure(
+            f"the decoded images need {needed / 1e9:.1f} GB in {folder.parent}; set NAS_CACHE to a larger disk"
+        )
     facts, errors = np.zeros(len(listing), _FACTS), {}
     facts["stamp"] = stamps
     old_rows = np.full(len(listing), -1)

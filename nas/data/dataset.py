@@ -94,7 +94,7 @@ class Dataset:
         if (count := len(self.splits["validation"])) < ENOUGH_VALIDATION_IMAGES:
             found.append(
                 f"The set is too small to rank networks reliably: with {count} validation images, a score may be "
-                f"off by {100 * sampling_error(0.5, count):.0f} points. {ENOUGH_VALIDATION_IMAGES} is the least advised."
+                f"off by {100 * sampling_error(0.5, count):.0f} points. Aim for {ENOUGH_VALIDATION_IMAGES}."
             )
         if untrained := [name for name, n in zip(self.classes, self.class_counts("train"), strict=True) if not n]:
             found.append(f"These classes have no training images: {', '.join(untrained[:20])}.")

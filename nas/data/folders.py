@@ -35,6 +35,15 @@ def list_folder(root: Path) -> Listing:
     return listing
 
 
+def image_files(path: str) -> list[str]:
+    """The images in a folder and below it, or else the path itself."""
+    if not Path(path).is_dir():
+        return [path]
+    if not (found := list(_images(Path(path), Listing(Path(path)), ancestors=()))):
+        raise InputError(f"{path}: found no images")
+    return found
+
+
 def _is_image(name: str) -> bool:
     return name.lower().endswith(SUFFIXES)
 

@@ -27,7 +27,9 @@ class Advisor:
     def __init__(self, space: Space, screen: Screen, sampler: str, seed: int) -> None:
         self._space, self._screen = space, screen
         self._distributions: dict[str, BaseDistribution] = {
-            d.name: IntDistribution(0, len(d.values) - 1) if d.ordered else CategoricalDistribution(range(len(d.values)))
+            d.name: IntDistribution(0, len(d.values) - 1)
+            if d.ordered
+            else CategoricalDistribution(range(len(d.values)))
             for d in space.free
         }
         optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -72,7 +74,7 @@ class Advisor:
         self._open[arch_id] = trial
 
     def tell(self, candidate: Candidate) -> None:
-        """Passes on a candidate's state. A rejection is a broken constraint: from a failed trial, TPE learns nothing."""
+        """Passes on a candidate's state. A rejection is a broken constraint, since a failed trial teaches nothing."""
         assert candidate.point is not None
         trial = self._open.pop(candidate.id, None) or self.ask(candidate.point)
         if candidate.status != "rejected":

@@ -10,7 +10,7 @@ from nas.engine.trainer import Trainer
 from nas.storage.ledger import Ledger
 from nas.study import REFERENCE, Candidate, Study
 from nas.timing.latency import Latency
-from nas.timing.timer import Timer
+from nas.timing.paced import PacedTimer
 
 # Candidates are timed in batches, because all training on the machine pauses meanwhile.
 LARGEST_BATCH = 8
@@ -44,7 +44,7 @@ class SearchLoop:
     ledger: Ledger
     proposer: Proposer
     screen: Screen
-    timer: Timer
+    timer: PacedTimer
     trainer: Trainer
     limits: Limits
     on_progress: Callable[[Progress], None]
@@ -70,7 +70,7 @@ class SearchLoop:
         return "The time is up."
 
     def _wanted(self) -> int:
-        """How many candidates to prepare. Some always wait in the queue, so that no worker idles or is let go."""
+        """How many candidates to prepare. Some always wait in the queue, so that no worker idles."""
         if self.trainer.is_starting_workers:
             return 0
         slots, in_training = self.trainer.slots, self.trainer.in_training
@@ -92,13 +92,13 @@ class SearchLoop:
     def _measure(self, proposals: list[Proposal]) -> list[Candidate]:
         """Times the proposals on the target, and returns those that clearly fit."""
         shape, budgets = self.screen.shape, self.screen.budgets
-        models = [self.timer.prepare(proposal.arch.build(shape.classes, shape.channels)) for proposal in proposals]
+        results = self.timer.measure([proposal.arch for proposal in proposals], budgets)
         candidates = []
-        for proposal, result in zip(proposals, self.timer.measure(models, budgets), strict=True):
+        for proposal, result in zip(proposals, results, strict=True):
             if isinstance(result, Latency):
                 candidates.append(self._admit(proposal, result, budgets.breach(proposal.arch.counts(shape), result)))
             else:
-                self._admit(proposal, None, f"does not run on the target: {result}")
+                self._admit(proposal, None, str(result))
         return [candidate for candidate in candidates if candidate.status == "running"]
 
     def _admit(self, proposal: Proposal, latency: Latency | None, rejection: str | None) -> Candidate:

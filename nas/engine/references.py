@@ -4,12 +4,15 @@ import logging
 import math
 import time
 
+from nas.budget import Budgets
 from nas.engine.trainer import Trainer
 from nas.models import named_architecture
 from nas.storage import Store
 from nas.storage.ledger import Ledger
 from nas.study import REFERENCE, Study
 from nas.study_data import proxy_task
+from nas.timing.paced import PacedTimer
+from nas.timing.runtimes import CannotRun
 from nas.timing.timer import Timer
 from nas.training.fast import check_device
 from nas.units import parse_duration
@@ -43,13 +46,17 @@ def add_references(
         Ledger.claim(store, study, timer.version) as ledger,
         Trainer(ledger, task, check_device(device), ray_address) as trainer,
     ):
+        paced = PacedTimer(timer)
+        paced.recall(candidate.latency for candidate in ledger.candidates.values())
         known = {c.id: c for c in ledger.candidates.values() if c.origin == REFERENCE}
         while (waiting or trainer.unfinished) and time.monotonic() < deadline:
             if waiting and trainer.in_training <= trainer.slots and not trainer.is_starting_workers:
                 arch = waiting.pop(0)
                 if arch.id not in known:
-                    model = timer.prepare(arch.build(shape.classes, shape.channels))
-                    latency = timer.measure_one(model, study.settings.budgets)
+                    [latency] = paced.measure([arch], Budgets())
+                    if isinstance(latency, CannotRun):
+                        log.warning("Skipped %s: %s.", arch.summary(), latency)
+                        continue
                     trainer.submit(ledger.add(arch, REFERENCE, arch.counts(shape), latency=latency))
                 elif known[arch.id].status == "interrupted":
                     trainer.submit(ledger.restart(known[arch.id]))

@@ -2,13 +2,14 @@
 
 import math
 import statistics
+from collections import deque
 from functools import lru_cache
 
-from nas.budget import Budgets
+from nas.budget import TIMED, Budgets
 from nas.errors import Failure, InputError
-from nas.timing.latency import DRIFT, Latency
+from nas.timing.latency import Latency
+from nas.timing.paced import PacedTimer
 from nas.timing.predictor import LatencyPredictor, work
-from nas.timing.timer import Timer
 from nas.units import format_cost
 from search_spaces import Architecture, Counts, Shape, Space
 
@@ -21,27 +22,30 @@ class Screen:
     def __init__(self, budgets: Budgets, shape: Shape) -> None:
         self.budgets, self.shape = budgets, shape
         self._predictor = LatencyPredictor()
-        self._tail_ratios = [1.0]
-        self._tail_ratio = 1.0
+        # For each timed cost, what a budget had to allow for lately, as a multiple of the median.
+        self._allowances: dict[str, deque[float]] = {metric: deque(maxlen=15) for metric in TIMED}
 
     def learn(self, arch: Architecture, latency: Latency) -> None:
         self._predictor.learn(work(arch, self.shape), latency.median_ms)
-        if latency.p99_high_ms:
-            self._tail_ratios = [*self._tail_ratios[-50:], latency.p99_high_ms / latency.median_ms]
-            self._tail_ratio = statistics.median(self._tail_ratios)
+        for metric, allowances in self._allowances.items():
+            if reading := latency.reading(metric):
+                allowances.append(reading.high / latency.median_ms)
 
     def estimate(self, arch: Architecture, metric: str) -> float:
-        """A count, or a predicted time. A time is 0 until something has been measured."""
-        if metric not in ("latency", "p99"):
+        """A count, or the predicted median time. That is 0 until something has been measured."""
+        if metric not in TIMED:
             return getattr(arch.counts(self.shape), metric)
-        median = self._predictor.predict(work(arch, self.shape)) if len(self._predictor) else 0
-        return median * self._tail_ratio if metric == "p99" else median
+        return self._predictor.predict(work(arch, self.shape)) if len(self._predictor) else 0
 
     def load(self, arch: Architecture) -> float:
         """The largest share of any budget that the candidate is expected to take, with the timing margin."""
-        counted = (self.estimate(arch, budget.metric) / budget.limit for budget in self.budgets.counted)
-        timed = (self.estimate(arch, budget.metric) * (1 + DRIFT) / budget.limit for budget in self.budgets.timed)
-        return max((*counted, *timed), default=0)
+        shares = (
+            self.estimate(arch, budget.metric)
+            * statistics.median(self._allowances.get(budget.metric) or [1])
+            / budget.limit
+            for budget in self.budgets
+        )
+        return max(shares, default=0)
 
     def objection(self, arch: Architecture, counts: Counts) -> str | None:
         """Why the candidate is not worth measuring, or None."""
@@ -49,13 +53,14 @@ class Screen:
             return breach
         for budget in self.budgets.timed if len(self._predictor) >= TRUSTED_AFTER else ():
             if (predicted := self.estimate(arch, budget.metric)) > HOPELESS * budget.limit:
-                return f"predicted {budget.metric} {format_cost(budget.metric, predicted)} is far over {budget}"
+                return f"predicted latency {format_cost(budget.metric, predicted)} is far over {budget}"
         return None
 
 
-def check_reachable(space: Space, budgets: Budgets, timer: Timer) -> None:
+def check_reachable(space: Space, budgets: Budgets, paced: PacedTimer) -> None:
     """Refuses a budget that even the cheapest networks of the space break."""
-    shape = timer.target.shape
+    target = paced.timer.target
+    shape = target.shape
 
     @lru_cache
     def cheapest(metric: str) -> Architecture:
@@ -74,13 +79,13 @@ def check_reachable(space: Space, budgets: Budgets, timer: Timer) -> None:
     if not budgets.timed:
         return
     archs = list(dict.fromkeys(map(cheapest, ("flops", "params", "depth"))))
-    results = timer.measure([timer.prepare(arch.build(shape.classes, shape.channels)) for arch in archs], budgets)
+    results = paced.measure(archs, budgets)
     timed = [(result, arch) for result, arch in zip(results, archs, strict=True) if isinstance(result, Latency)]
     if not timed:
-        raise Failure(f"even the cheapest network does not run on {timer.target.address}: {results[0]}")
+        raise Failure(f"cannot time even the cheapest network: {results[0]}")
     latency, arch = min(timed, key=lambda pair: pair[0].median_ms)
     if breach := Budgets(tuple(budgets.timed)).breach(arch.counts(shape), latency):
         raise InputError(
             f"nothing in the space meets the budget. For the cheapest network, {arch.summary()}, {breach} "
-            f"on {timer.target}. Raise the budget, or lower --input-size"
+            f"on {target}. Raise the budget, or lower --input-size"
         )

@@ -23,6 +23,7 @@ from nas.storage import Store
 from nas.storage.database import NoStudies
 from nas.storage.ledger import Ledger, open_study
 from nas.study import Candidate, DataFacts, Settings, Study, check_study_name
+from nas.timing.paced import PacedTimer
 from nas.timing.timer import Timer
 from nas.training.fast import check_device, choose_device
 from nas.training.proxy import ProxyTask
@@ -95,19 +96,21 @@ def run_search(options: SearchOptions, on_progress: Callable[[Progress], None] =
             **{"space": space.document(), "budget": budgets.texts(), "proxy": recipe.model_dump(exclude_defaults=True)},
             **{"data": _facts(data, task), "target": timer.target, "metric": task.metric, "seed": options.seed},
         )
+        paced = PacedTimer(timer)
         if not _has_trials(options.db, name or settings.default_name()):
-            check_reachable(space, budgets, timer)
+            check_reachable(space, budgets, paced)
         store = stack.enter_context(Store(options.db, create=True))
         study = open_study(store, settings, name)
         ledger = stack.enter_context(Ledger.claim(store, study, timer.version))
         ledger.begin_run(_record_of(options))
         log.info("Study %s, %d trials so far. Timing on %s.", study.name, ledger.trials, timer.target)
 
+        paced.recall(candidate.latency for candidate in ledger.candidates.values())
         screen = Screen(budgets, timer.target.shape)
         proposer = Proposer(space, screen, sampler, options.seed, ledger.candidates.values())
         proposer.reuse(store.trained_elsewhere(study))
         with Trainer(ledger, task, device, options.ray_address) as trainer:
-            loop = SearchLoop(ledger, proposer, screen, timer, trainer, limits, on_progress)
+            loop = SearchLoop(ledger, proposer, screen, paced, trainer, limits, on_progress)
             ending = loop.run()
 
     with Store(options.db) as store:

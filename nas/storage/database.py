@@ -17,7 +17,12 @@ from nas.storage.tables import REVISION, VERSION_TABLE
 LOCK_SPACE = 0x4E4153
 _MIGRATIONS = Path(__file__).parent / "migrations"
 # A server that vanishes without closing the connection is noticed within a minute.
-_POSTGRES_TIMEOUTS = {"connect_timeout": 10, "keepalives_idle": 20, "keepalives_interval": 5, "tcp_user_timeout": 60_000}
+_POSTGRES_TIMEOUTS = {
+    "connect_timeout": 10,
+    "keepalives_idle": 20,
+    "keepalives_interval": 5,
+    "tcp_user_timeout": 60_000,
+}
 
 
 class NoStudies(InputError):

@@ -67,7 +67,9 @@ class Connection:
                 return json.loads(reply)
         self._errors.seek(0)
         said = self._errors.read().decode(errors="replace").strip().splitlines() or ["the connection closed"]
-        hint = " The target needs Python with onnxruntime." if re.search("No module|not found|No such", said[-1]) else ""
+        hint = (
+            " The target needs Python with onnxruntime." if re.search("No module|not found|No such", said[-1]) else ""
+        )
         raise ConnectionLost(f"cannot time on {self._address}: {said[-1]}{hint and '.' + hint}")
 
     def _send(self, message: Any, payload: bytes = b"") -> None:

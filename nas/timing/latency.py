@@ -6,14 +6,28 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-# A machine's speed drifts over minutes, which passes a moment apart cannot show.
-DRIFT = 0.08
+# The least that two measurements are taken to differ by, however steady the machine looks.
+LEAST_MARGIN = 0.05
 # With fewer runs, even the slowest is no 95% upper bound on the 99th percentile.
 TAIL_RUNS = 300
 
 
+class Pass(NamedTuple):
+    """The milliseconds of consecutive runs, and the yardstick's time around them, if it was taken."""
+
+    runs: Sequence[float]
+    yardstick_ms: float | None = None
+
+
+class Pace(NamedTuple):
+    """The yardstick's time: its median when the study began, and what it has lately exceeded a tenth of the time."""
+
+    usual_ms: float
+    slow_ms: float
+
+
 class Reading(NamedTuple):
-    """A time in milliseconds, and the range that another measurement should fall in."""
+    """A time in milliseconds, the least that more passes could make of it, and what a budget must allow for."""
 
     value: float
     low: float
@@ -22,43 +36,60 @@ class Reading(NamedTuple):
 
 @dataclass(frozen=True)
 class Latency:
-    """`median_ms` is the median of the passes' medians, and `spread_ms` their robust standard deviation."""
+    """`raw_ms` is the median of the passes' medians. `median_ms` is the same at the machine's usual pace.
+
+    `spread_ms` is the passes' standard deviation. `high_ms` allows for that, and for the machine's slow spells.
+    The yardstick took `yardstick_ms` during the passes, and takes `usual_ms` at the usual pace.
+    """
 
     median_ms: float
     spread_ms: float
+    high_ms: float
+    raw_ms: float
     passes: int
     runs: int
+    yardstick_ms: float | None = None
+    usual_ms: float | None = None
     p99_ms: float | None = None
     p99_low_ms: float | None = None
     p99_high_ms: float | None = None
 
     @classmethod
-    def from_passes(cls, passes: Sequence[Sequence[float]]) -> "Latency":
-        medians = [statistics.median(runs) for runs in passes]
+    def from_passes(cls, passes: Sequence[Pass], pace: Pace | None = None) -> "Latency":
+        medians = [statistics.median(one.runs) for one in passes]
+        raw, yardstick, slowdown, tail_slowdown = statistics.median(medians), None, 1.0, 1.0
+        if pace:
+            yardsticks = [one.yardstick_ms or pace.usual_ms for one in passes]
+            medians = [value * pace.usual_ms / then for value, then in zip(medians, yardsticks, strict=True)]
+            yardstick = statistics.median(yardsticks)
+            slowdown, tail_slowdown = pace.slow_ms / pace.usual_ms, pace.slow_ms / max(yardsticks)
         median = statistics.median(medians)
         # The mean absolute deviation, scaled to a standard deviation. Of five passes or more, the oddest is left out.
         deviations = sorted(abs(value - median) for value in medians)
         spread = 1.25 * statistics.fmean(deviations[:-1] if len(medians) >= 5 else deviations)
-        runs = sorted(run for one_pass in passes for run in one_pass)
-        if len(runs) < TAIL_RUNS:
-            return cls(median, spread, len(passes), len(runs))
-        rank, error = 0.99 * len(runs), 1.645 * math.sqrt(0.99 * 0.01 * len(runs))
-        tail = [runs[min(len(runs), math.ceil(position)) - 1] for position in (rank, rank - error, rank + error)]
-        return cls(median, spread, len(passes), len(runs), *tail)
-
-    @property
-    def margin_ms(self) -> float:
-        return max(DRIFT * self.median_ms, 2 * self.spread_ms)
+        high = max(raw, median * max(1 + LEAST_MARGIN, slowdown) + spread)
+        runs = sorted(run for one in passes for run in one.runs)
+        usual = pace.usual_ms if pace else None
+        return cls(median, spread, high, raw, len(passes), len(runs), yardstick, usual, *_tail(runs, tail_slowdown))
 
     @property
     def is_steady(self) -> bool:
-        """Whether the passes agree to within the drift that is allowed for anyway."""
-        return 2 * self.spread_ms <= DRIFT * self.median_ms
+        return self.spread_ms <= LEAST_MARGIN * self.median_ms
 
     def reading(self, metric: str) -> Reading | None:
         """The `latency` or the `p99`, which is None after too few runs."""
         if metric == "latency":
-            return Reading(self.median_ms, self.median_ms - self.margin_ms, self.median_ms + self.margin_ms)
+            doubt = max(LEAST_MARGIN * self.median_ms, 2 * self.spread_ms)
+            return Reading(self.median_ms, self.median_ms - doubt, self.high_ms)
         if self.p99_ms is None or self.p99_low_ms is None or self.p99_high_ms is None:
             return None
-        return Reading(self.p99_ms, self.p99_low_ms * (1 - DRIFT), self.p99_high_ms * (1 + DRIFT))
+        return Reading(self.p99_ms, self.p99_low_ms, self.p99_high_ms)
+
+
+def _tail(runs: list[float], slowdown: float) -> tuple[float, ...]:
+    """The 99th percentile of sorted runs, and one-sided 95% bounds on it from the binomial distribution."""
+    if len(runs) < TAIL_RUNS:
+        return ()
+    rank, error = 0.99 * len(runs), 1.645 * math.sqrt(0.99 * 0.01 * len(runs))
+    p99, low, high = (runs[min(len(runs), math.ceil(position)) - 1] for position in (rank, rank - error, rank + error))
+    return p99, low * (1 - LEAST_MARGIN), high * max(1 + LEAST_MARGIN, slowdown)

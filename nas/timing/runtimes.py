@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import nn
 
-from nas.errors import InputError, first_line
+from nas.errors import Failure, InputError, first_line
 from nas.timing import probe
 from nas.timing.connection import Connection
 from nas.timing.onnx_file import to_onnx
@@ -19,7 +19,7 @@ class Machine(NamedTuple):
     version: str
 
 
-class CannotRun(RuntimeError):
+class CannotRun(Failure):
     """One model failed on the target, for example for lack of memory."""
 
 
@@ -55,7 +55,7 @@ class OnnxRuntime:
         request = {"slot": slot, "shape": shape, "threads": target.threads, "provider": self._provider}
         reply = self._connection.ask({"do": "time", "seconds": seconds, "runs": runs, **request})
         if "error" in reply:
-            raise CannotRun(reply["error"][:300])
+            raise CannotRun(f"it does not run on {self._address}: {reply['error'][:300]}")
         return reply["times"]
 
     def close(self) -> None:
@@ -93,7 +93,7 @@ class Torch:
             with torch.inference_mode():
                 return probe.time_calls(call, seconds, runs)
         except RuntimeError as error:
-            raise CannotRun(first_line(error)) from error
+            raise CannotRun(f"it does not run on {self._device}: {first_line(error)}") from error
         finally:
             torch.set_num_threads(threads_before)
 

@@ -1,10 +1,10 @@
-"""Measures networks on a target: in several passes, on a quiet machine, and longer near a limit."""
+"""A line to a target, over which networks are timed in passes, on a quiet machine."""
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from torch import nn
 
@@ -12,17 +12,21 @@ from nas import machine
 from nas.budget import Budgets
 from nas.errors import Failure, InputError
 from nas.timing.connection import ConnectionLost, check_address
-from nas.timing.latency import TAIL_RUNS, Latency
+from nas.timing.latency import LEAST_MARGIN, TAIL_RUNS, Latency, Pass
 from nas.timing.probe import describe_cpu
-from nas.timing.runtimes import CannotRun, OnnxRuntime, Torch
+from nas.timing.runtimes import OnnxRuntime, Torch
 from nas.timing.target import MAX_INPUT_SIZE, Target
-from search_spaces import Shape
+from search_spaces import Architecture, Shape
 from search_spaces.documents import unknown
 
 log = logging.getLogger(__name__)
 
-LEAST_PASSES, MOST_PASSES = 3, 7
-PASS_SECONDS, PASS_RUNS = 0.08, 5
+Result = TypeVar("Result")
+
+LEAST_PASSES, MOST_PASSES = 5, 25
+PASS_SECONDS, PASS_RUNS, PAUSE_SECONDS = 0.05, 5, 0.1
+# Beyond this multiple of a limit, no slow spell is the cause.
+HOPELESS = 2
 # One image rarely keeps more threads busy.
 MOST_DEFAULT_THREADS = 4
 RECONNECT_WAITS = (1, 3, 6)
@@ -81,32 +85,49 @@ class Timer:
     def __exit__(self, *_: object) -> None:
         self._runtime.close()
 
-    def prepare(self, network: nn.Module) -> Any:
-        """The network in the form that `measure` takes."""
+    def prepare(self, model: Architecture | nn.Module) -> Any:
+        """A network, or an untrained one of an architecture, in the form that `measure` takes."""
         with machine.working():
+            network = (
+                model.build(self.target.classes, self.target.channels) if isinstance(model, Architecture) else model
+            )
             return self._runtime.prepare(network, self.target)
 
-    def measure_one(self, model: Any, budgets: Budgets, shape: Shape | None = None) -> Latency:
-        """A careful measurement of one prepared model, optionally at another input size."""
-        target = self.target.with_shape(shape) if shape else self.target
-        [result] = self._measure_with_retries([model], budgets, target, MOST_PASSES)
-        if isinstance(result, CannotRun):
-            raise Failure(f"the model does not run on {target.address}: {result}")
-        return result
+    def measure(self, model: Any, budgets: Budgets, size: int | None = None) -> Latency:
+        """A prepared model's time as it is now. Near a limit, it is timed long enough to outlast a slow spell."""
 
-    def measure(self, models: Sequence[Any], budgets: Budgets) -> list[Latency | CannotRun]:
-        """Measures prepared models together, taking turns, so that drift touches all alike."""
-        return self._measure_with_retries(models, budgets, self.target, LEAST_PASSES) if models else []
+        def passes_until_settled() -> Latency:
+            passes = []
+            while True:
+                passes.append(Pass(self.run_pass(0, budgets, size=size)))
+                latency = Latency.from_passes(passes)
+                shares = [r.value / b.limit for b in budgets.timed if (r := latency.reading(b.metric))]
+                settled = latency.is_steady and not 1 / (1 + LEAST_MARGIN) < max(shares, default=0) < HOPELESS
+                if latency.passes >= (LEAST_PASSES if settled else MOST_PASSES):
+                    return latency
+                time.sleep(PAUSE_SECONDS)
 
-    def _measure_with_retries(
-        self, models: Sequence[Any], budgets: Budgets, target: Target, least_passes: int
-    ) -> list[Latency | CannotRun]:
-        waits = iter(RECONNECT_WAITS)
+        return self.with_models([model], passes_until_settled)
+
+    def run_pass(
+        self, slot: int, budgets: Budgets, seconds: float = PASS_SECONDS, size: int | None = None
+    ) -> list[float]:
+        """Call it inside `with_models`. Three passes give enough runs for a p99 budget."""
+        target = self.target.model_copy(update={"size": size or self.target.size})
+        return self._runtime.time(slot, target, seconds, TAIL_RUNS // 3 if budgets.on("p99") else PASS_RUNS)
+
+    def with_models(self, models: Sequence[Any], measurement: Callable[[], Result]) -> Result:
+        """Loads the models into slots 0, 1, … and measures on a quiet machine. A lost connection restarts it."""
+        waits, target = iter(RECONNECT_WAITS), self.target
         while True:
             try:
                 if self._runtime.describe().hardware != target.hardware:
                     raise Failure(f"{target.address} now leads to other hardware than {target.hardware}")
-                return self._measure(models, budgets, target, least_passes)
+                for slot, model in enumerate(models):
+                    self._runtime.load(slot, model)
+                # An ssh address may lead back here, so go by the hardware.
+                with machine.quiet() if describe_cpu() in target.hardware else nullcontext():
+                    return measurement()
             except ConnectionLost as error:
                 if (wait := next(waits, None)) is None:
                     raise
@@ -114,26 +135,3 @@ class Timer:
                 time.sleep(wait)
                 self._runtime.close()
                 self._runtime = _RUNTIMES[target.runtime](target.address)
-
-    def _measure(
-        self, models: Sequence[Any], budgets: Budgets, target: Target, least_passes: int
-    ) -> list[Latency | CannotRun]:
-        for slot, model in enumerate(models):
-            self._runtime.load(slot, model)
-        runs = TAIL_RUNS // LEAST_PASSES if budgets.on("p99") else PASS_RUNS
-        passes: dict[int, list[list[float]]] = {slot: [] for slot in range(len(models))}
-        results: dict[int, Latency | CannotRun] = {}
-        # An ssh address may lead back here, so go by the hardware.
-        with machine.quiet() if describe_cpu() in target.hardware else nullcontext():
-            while len(results) < len(models):
-                for slot in sorted(passes.keys() - results.keys()):
-                    try:
-                        passes[slot].append(self._runtime.time(slot, target, PASS_SECONDS, runs))
-                    except CannotRun as error:
-                        results[slot] = error
-                        continue
-                    latency = Latency.from_passes(passes[slot])
-                    settled = latency.is_steady and not budgets.unclear(latency)
-                    if latency.passes >= (least_passes if settled else MOST_PASSES):
-                        results[slot] = latency
-        return [results[slot] for slot in passes]

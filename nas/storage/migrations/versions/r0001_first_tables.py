@@ -37,7 +37,8 @@ def upgrade() -> None:
         _link("architecture", "architectures"),
         _link("target", "targets"),
         *_required(runtime_version=sa.Text, median_ms=sa.Double, spread_ms=sa.Double),
-        *_required(passes=sa.Integer, runs=sa.Integer),
+        *_required(high_ms=sa.Double, raw_ms=sa.Double, passes=sa.Integer, runs=sa.Integer),
+        *_optional(yardstick_ms=sa.Double, usual_ms=sa.Double),
         *_optional(p99_ms=sa.Double, p99_low_ms=sa.Double, p99_high_ms=sa.Double),
     )
     _create_numbered(

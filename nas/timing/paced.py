@@ -1,0 +1,78 @@
+"""Times a study's candidates against a yardstick, so that the machine's changes of speed cancel out.
+
+A shared or throttling machine changes speed by tens of percent within seconds. A small fixed network, timed just
+before and after each pass, shows the speed of the moment, and over a search shows what is usual and what is slow.
+"""
+
+import statistics
+import time
+from collections import deque
+from collections.abc import Iterable, Sequence
+
+from nas.budget import Budgets
+from nas.timing.latency import Latency, Pace, Pass
+from nas.timing.runtimes import CannotRun
+from nas.timing.timer import Timer
+from search_spaces import Architecture, parse_architecture
+
+LEAST_PASSES, MOST_PASSES = 3, 7
+CALIBRATION_SECONDS = 3
+# Stored readings are of this network, so it must not change.
+YARDSTICK = parse_architecture(
+    {"family": "comnet", "width": 16, "stages": [{"M": 2, "N": 16 << (stage // 2), "l": 3} for stage in range(4)]}
+)
+_YARDSTICK_SECONDS = 0.025
+_REMEMBERED_READINGS = 400
+
+
+class PacedTimer:
+    def __init__(self, timer: Timer) -> None:
+        self.timer = timer
+        self._yardstick = timer.prepare(YARDSTICK)
+        self._readings: deque[float] = deque(maxlen=_REMEMBERED_READINGS)
+        self._usual_ms: float | None = None
+
+    def measure(self, archs: Sequence[Architecture], budgets: Budgets) -> list[Latency | CannotRun]:
+        """The networks take turns. One that is unsteady or near a limit gets more passes."""
+        if not archs:
+            return []
+        models = [*map(self.timer.prepare, archs), self._yardstick]
+        return self.timer.with_models(models, lambda: self._measure(len(archs), budgets))
+
+    def recall(self, earlier: Iterable[Latency | None]) -> None:
+        """Takes in the yardstick's times from a study's stored measurements."""
+        for latency in earlier:
+            if latency and latency.yardstick_ms:
+                self._readings.append(latency.yardstick_ms)
+                self._usual_ms = latency.usual_ms
+
+    def _pace(self) -> Pace:
+        """The usual pace is fixed once, so that all of a study's latencies are stated at the same one."""
+        self._usual_ms = self._usual_ms or statistics.median(self._readings)
+        return Pace(self._usual_ms, sorted(self._readings)[round(0.9 * (len(self._readings) - 1))])
+
+    def _read(self, slot: int) -> float:
+        return statistics.median(self.timer.run_pass(slot, Budgets(), seconds=_YARDSTICK_SECONDS))
+
+    def _measure(self, count: int, budgets: Budgets) -> list[Latency | CannotRun]:
+        calibrated = time.monotonic() + (0 if self._usual_ms else CALIBRATION_SECONDS)
+        before = self._read(count)
+        while time.monotonic() < calibrated:
+            time.sleep(0.1)
+            self._readings.append(before := self._read(count))
+        passes: list[list[Pass]] = [[] for _ in range(count)]
+        results: dict[int, Latency | CannotRun] = {}
+        while pending := [slot for slot in range(count) if slot not in results]:
+            for slot in pending:
+                try:
+                    runs = self.timer.run_pass(slot, budgets)
+                except CannotRun as error:
+                    results[slot] = error
+                    continue
+                self._readings.append(after := self._read(count))
+                passes[slot].append(Pass(runs, (before + after) / 2))
+                before, latency = after, Latency.from_passes(passes[slot], self._pace())
+                settled = latency.is_steady and not budgets.unclear(latency)
+                if latency.passes >= (LEAST_PASSES if settled else MOST_PASSES):
+                    results[slot] = latency
+        return [results[slot] for slot in range(count)]

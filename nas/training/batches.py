@@ -1,0 +1,65 @@
+"""Streams augmented batches from the memory-mapped cache. A step's batch depends on the seed and the step alone."""
+
+import random
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from PIL import Image
+from timm.data import Mixup
+from torch import Tensor
+from torchvision import transforms
+
+from nas.training.recipe import FullRecipe
+
+if TYPE_CHECKING:
+    from nas.data import Dataset
+
+
+def _augmentation(recipe: FullRecipe, size: int) -> transforms.Compose:
+    steps: list[Any] = []
+    if recipe.crop == "resized":
+        steps.append(transforms.RandomResizedCrop(size))
+    if recipe.crop == "shift":
+        steps.append(transforms.RandomCrop(size, padding=max(1, size // 10)))
+    if recipe.flip:
+        steps.append(transforms.RandomHorizontalFlip())
+    if recipe.augment != "none":
+        steps.append(transforms.TrivialAugmentWide() if recipe.augment == "trivial" else transforms.AutoAugment())
+    steps.append(transforms.PILToTensor())
+    if recipe.erase:
+        steps.append(transforms.RandomErasing(recipe.erase, value=127))
+    return transforms.Compose(steps)
+
+
+class Batches(torch.utils.data.Dataset[tuple[Tensor, Tensor]]):
+    """Item `step` is one process's share of that step's batch: pixels from 0 to 255, channels last, and targets."""
+
+    def __init__(self, data: "Dataset", recipe: FullRecipe, seed: int, rank: int = 0, processes: int = 1) -> None:
+        self._data, self._seed, self._rank, self._processes = data, seed, rank, processes
+        images = len(data.splits["train"])
+        # Even, since mixup pairs the images up.
+        self._share = max(2, min(recipe.batch_size, images) // processes // 2 * 2)
+        self.batch_size = self._share * processes
+        self.steps_per_epoch = max(1, images // self.batch_size)
+        self._augment = _augmentation(recipe, data.pixels.shape[1])
+        self._mixup = recipe.mixup and Mixup(recipe.mixup, label_smoothing=0, num_classes=len(data.classes))
+        self._order = lru_cache(1)(lambda epoch: np.random.default_rng([seed, epoch]).permutation(data.splits["train"]))
+
+    def __getitem__(self, step: int) -> tuple[Tensor, Tensor]:
+        epoch, position = divmod(step, self.steps_per_epoch)
+        start = position * self.batch_size + self._rank * self._share
+        rows = self._order(epoch).take(range(start, start + self._share), mode="wrap")
+        seed = random.Random(f"{self._seed}/{step}/{self._rank}").getrandbits(32)
+        images = self._data.read(rows)
+        labels = torch.from_numpy(self._data.labels[rows]).long()
+        # torchvision draws from torch's global generator, and timm from NumPy's.
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            pictures = (Image.fromarray(image if image.shape[-1] == 3 else image[..., 0]) for image in images)
+            pixels = torch.stack([self._augment(picture).permute(1, 2, 0) for picture in pictures])
+        if not self._mixup:
+            return pixels, labels
+        np.random.seed(seed)
+        return self._mixup(pixels.float(), labels)

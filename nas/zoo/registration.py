@@ -1,0 +1,62 @@
+"""Our networks as timm models: one entrypoint that takes any architecture, and one for each preset."""
+
+from pathlib import Path
+from typing import Any
+
+import timm
+import torch
+from timm.models import build_model_with_cfg, generate_default_cfgs, register_model, save_for_hf
+from torch import nn
+
+from nas.entries.manifest import Provenance
+from nas.errors import InputError, first_line
+from search_spaces import Architecture, parse_architecture, presets
+from search_spaces.families.stock import Stock
+
+ENTRYPOINT = "comnet_nas"
+
+
+def _layer_names(arch: Architecture) -> dict[str, str]:
+    """timm needs these to adapt weights to other channels and classes."""
+    with torch.device("meta"):
+        modules = list(arch.build().named_modules())
+    first_conv = next(name for name, module in modules if isinstance(module, nn.Conv2d))
+    return {"first_conv": first_conv, "classifier": [name for name, m in modules if isinstance(m, nn.Linear)][-1]}
+
+
+def _register(name: str, default: Architecture) -> None:
+    def entrypoint(pretrained: bool = False, arch: dict[str, Any] | None = None, **options: Any) -> nn.Module:
+        chosen = parse_architecture(arch) if arch else default
+        options["pretrained_cfg_overlay"] = _layer_names(chosen) | (options.get("pretrained_cfg_overlay") or {})
+        features = {"flatten_sequential": chosen.name_of_family == "comnet", "out_indices": (0, 1, 2, 3, 4)}
+        return build_model_with_cfg(chosen.build, name, pretrained, feature_cfg=features, **options)
+
+    entrypoint.__name__ = name
+    register_model(entrypoint)
+
+
+_DEFAULTS = {ENTRYPOINT: presets()["comnet-a0"], **{name.replace("-", "_"): arch for name, arch in presets().items()}}
+# timm looks for this name in the module of an entrypoint.
+default_cfgs = generate_default_cfgs({name: {"input_size": (3, 224, 224), "num_classes": 1000} for name in _DEFAULTS})
+for _name, _arch in _DEFAULTS.items():
+    _register(_name, _arch)
+
+
+def save_for_timm(arch: Architecture, network: nn.Module, training: Provenance, folder: Path) -> None:
+    """Writes `config.json` and `model.safetensors`."""
+    name, options = (arch.name, arch.options()) if isinstance(arch, Stock) else (ENTRYPOINT, {"arch": arch.document()})
+    size, channels, classes = training.shape
+    model = timm.create_model(name, num_classes=classes, in_chans=channels, **options)
+    model.load_state_dict(network.state_dict())
+    preprocessing = {"input_size": (channels, size, size), "mean": training.mean, "std": training.std}
+    preprocessing |= {"interpolation": "bilinear", "crop_pct": 1.0, "crop_mode": "squash"}
+    labels = {"label_names": training.classes}
+    save_for_hf(model, str(folder), labels, safe_serialization=True, data_config=preprocessing)
+
+
+def load_timm_folder(folder: Path, **options: Any) -> Any:
+    """The trained network in an entry, or in any timm folder that has `model.safetensors`."""
+    try:
+        return timm.create_model(f"local-dir:{folder}", pretrained=True, **options).eval()
+    except Exception as error:  # timm passes on whatever a foreign folder's files cause.
+        raise InputError(f"timm cannot load {folder}: {first_line(error)}") from error
