@@ -1,2 +1,70 @@
-def analyze(): ...
-def dashboard(): ...
+"""`nas analyze` and `nas dashboard`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from nas.cli import options as shared
+from nas.cli.options import Format
+from nas.cli.output import print_data, print_table, say
+
+
+def analyze(
+    write_space: Annotated[Path | None, Option(metavar="FILE", help="Write the narrowed space to a new file.")] = None,
+    study: shared.StudyName = None,
+    db: shared.Db = None,
+    form: shared.FormatOption = Format.table,
+) -> None:
+    """Show which design choices pay at equal cost."""
+    from nas import analysis
+    from nas.analysis.report import AXIS_NAMES, EFFECT_COLUMNS
+    from nas.errors import InputError
+    from nas.storage import Store
+
+    with Store(db) as store:
+        found = store.study(study)
+        report = analysis.analyze(found.settings, store.candidates(found))
+    if write_space:
+        try:
+            with write_space.open("x", encoding="utf-8") as file:
+                file.write(report.space_file())
+        except OSError as error:
+            raise InputError(f"cannot write {write_space}: {error.strerror}") from None
+        say(f"Wrote {write_space}; pass it to `nas search --space`.", stderr=True)
+    accuracy, latency = report.rows("accuracy"), report.rows("latency")
+    summary = {
+        **{"study": found.name, "metric": found.settings.metric, "networks": report.networks},
+        **{"findings": report.findings(), "effects": accuracy + latency},
+        **{"error_distributions": report.distributions, "space": report.narrowed.document()},
+    }
+    if print_data(form, summary if form == Format.json else accuracy + latency, EFFECT_COLUMNS):
+        return
+    say(f"Study {found.name}: {report.networks} random networks trained, {report.timed_networks} timed", "bold")
+    titles = (
+        f"{found.settings.score_name} at equal {AXIS_NAMES[found.settings.budgets.axis]}, points",
+        "latency at equal FLOPs, %",
+    )
+    for title, rows in zip(titles, (accuracy, latency), strict=True):
+        if known := [row for row in rows if row["effect"] is not None]:
+            cells = (
+                (r["choice"], f"{r['effect']:+.1f} ({r['low']:+.1f} to {r['high']:+.1f})", r["verdict"]) for r in known
+            )
+            print_table(["choice", f">{title}", "verdict"], cells)
+            say()
+    for sentence in report.findings():
+        say(sentence)
+    if not write_space and any(effect.is_clear for effect in report.accuracy.values()):
+        say("Add --write-space FILE for a space without the weaker choices.")
+
+
+def dashboard(
+    port: Annotated[int | None, Option(metavar="N", min=1, max=65535, help="[default: 8501, or the next free]")] = None,
+    study: shared.StudyName = None,
+    db: shared.Db = None,
+    zoo: shared.Zoo = shared.ZOO,
+) -> None:
+    """Serve the Pareto front and the analysis on this machine."""
+    from nas.web.server import serve
+
+    serve(db, zoo, study, port)

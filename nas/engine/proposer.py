@@ -41,7 +41,7 @@ class Proposer:
         self.advisor = Advisor(space, screen, sampler, self._random.getrandbits(32))
         self._seen = {candidate.id for candidate in history}
         self._reusable: deque[Proposal] = deque()
-        self._walk: Iterator[Point] | None = None
+        self._walk, self._walking = self._cheapest_first(), False
         self._alive = self._alive_random = 0
         for candidate in history:
             if candidate.latency:
@@ -75,7 +75,7 @@ class Proposer:
                 return self._accept(Proposal(arch, point, origin))
             if trial:
                 self.advisor.discard(trial)
-            self._misses += SAMPLED_REPEAT if trial else 0 if self._walk else 1
+            self._misses += SAMPLED_REPEAT if trial else 0 if self._walking else 1
         return None
 
     def learn(self, candidate: Candidate) -> None:
@@ -84,7 +84,7 @@ class Proposer:
             self._screen.learn(candidate.arch, candidate.latency)
         if candidate.status == "running":
             self._misses = 0
-            self._walk = self._walk if self._only_random else None
+            self._walking = self._walking and self._only_random
         elif candidate.status == "rejected":
             self._count(candidate.origin, -1)
             self._misses += 0 if candidate.origin == "reused" else MEASURED_MISS if candidate.latency else 1
@@ -101,11 +101,12 @@ class Proposer:
 
     def _next_point(self) -> tuple[Point | None, str] | None:
         """A point and its origin. The point is None where the sampler is to choose."""
-        if self._misses > PATIENCE:
-            if self._walk:
+        # Once the walk has been needed, the sampler gets only a short turn between its steps.
+        if self._misses > (PATIENCE if self._walking or self._random_finds_fits else PATIENCE // 20):
+            if self._walking:
                 return None
-            self._walk, self._misses, self._random_finds_fits = self._cheapest_first(), 0, False
-        if self._walk:
+            self._walking, self._misses, self._random_finds_fits = True, 0, False
+        if self._walking:
             return next(((point, "walk") for point in self._walk), None)
         due = self._alive_random < max(RANDOM_AT_FIRST, (self._alive + 1) // RANDOM_EVERY)
         if self._only_random or (due and self._random_finds_fits):

@@ -1,0 +1,1 @@
+"""Streamlit page scripts. They only present; the logic is in `nas.web` and `nas.analysis`."""

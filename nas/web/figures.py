@@ -1,0 +1,72 @@
+"""The smaller plots."""
+
+import html
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from nas.analysis.report import NO_EVIDENCE
+from nas.web.front_figure import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, base_figure
+
+COLOURS = (BLUE, ORANGE, GREEN, PURPLE, RED, GREY)
+
+
+def learning_curve(curve: list[dict[str, float]]) -> go.Figure:
+    figure = base_figure("Epoch", "Proxy training loss", height=220)
+    return figure.add_scatter(x=[p["epoch"] for p in curve], y=[p["loss"] for p in curve], line={"color": BLUE})
+
+
+def step_curves(curves: dict[str, tuple[Any, Any]], x_title: str, y_title: str, height: int = 320) -> go.Figure:
+    figure = base_figure(x_title, y_title, height).update_layout(showlegend=True, yaxis_tickformat=".0%")
+    for index, (name, (x, y)) in enumerate(curves.items()):
+        line = {"shape": "hv", "color": COLOURS[index % len(COLOURS)]}
+        figure.add_scatter(x=x, y=y, name=html.escape(name), mode="lines", line=line)
+    return figure
+
+
+def error_distributions(groups: dict[str, list[float]], score_name: str) -> go.Figure:
+    curves = {name: ([errors[0], *errors], np.linspace(0, 1, len(errors) + 1)) for name, errors in groups.items()}
+    return step_curves(curves, f"Error (1 − {score_name})", "Share of networks", 260).update_xaxes(tickformat=".1%")
+
+
+def effects(rows: list[dict[str, Any]], title: str) -> go.Figure:
+    figure = base_figure(title, "", height=100 + 32 * len(rows)).add_vline(0, line={"color": GREY, "width": 1})
+    for name, colour, clear in (("clear", ORANGE, True), (NO_EVIDENCE, GREY, False)):
+        group = [row for row in rows if row["effect"] is not None and (row["verdict"] != NO_EVIDENCE) == clear]
+        above, below = ([abs(row[end] - row["effect"]) for row in group] for end in ("high", "low"))
+        figure.add_scatter(
+            x=[row["effect"] for row in group],
+            y=[row["choice"] for row in group],
+            error_x={"array": above, "arrayminus": below, "width": 0},
+            **{"name": name, "mode": "markers", "marker": {"color": colour, "size": 9}},
+        )
+    order = [row["choice"] for row in reversed(rows)]
+    return figure.update_layout(showlegend=True, yaxis={"categoryorder": "array", "categoryarray": order})
+
+
+def flops_against_latency(frame: pd.DataFrame) -> go.Figure:
+    timed = frame[frame.latency.notna()]
+    figure = base_figure("FLOPs", "Latency, ms", 380)
+    scatter = go.Scattergl if len(timed) > 1000 else go.Scatter
+    for name, colour, rows in (
+        ("random", BLUE, timed[timed.origin == "random"]),
+        ("other", GREY, timed[timed.origin != "random"]),
+    ):
+        points = {"x": rows.flops, "y": rows.latency, "error_y": {"array": rows.spread, "width": 0, "thickness": 1}}
+        figure.add_trace(scatter(**points, name=name, mode="markers", marker_color=colour, hovertext=rows.id))
+    return figure.update_xaxes(type="log", exponentformat="SI").update_yaxes(type="log")
+
+
+def fully_trained(rows: list[dict[str, Any]]) -> go.Figure:
+    """The rows share a target and a metric."""
+    figure = base_figure("Latency, ms", rows[0]["metric"].capitalize(), 380).update_layout(yaxis_tickformat=".1%")
+    return figure.add_scatter(
+        x=[row["latency_ms"] for row in rows],
+        y=[row["score"] for row in rows],
+        error_x={"array": [row["spread_ms"] for row in rows], "width": 0},
+        text=[html.escape(row["entry"]) for row in rows],
+        **{"mode": "markers+text", "textposition": "top center", "cliponaxis": False},
+        marker={"color": GREEN, "size": 11},
+    ).update_xaxes(rangemode="tozero")

@@ -1,0 +1,65 @@
+"""Real faults in real processes. `benchmarks/kills.py` kills at many more moments."""
+
+import signal
+import subprocess
+from random import Random
+
+from faults import SIGNALS, FaultySearch
+from helpers import assert_all_gone, busy_workers, finish, run, run_json, tiny_search, trials, wait_until
+
+
+def test_a_study_survives_kills_and_signals(images, tmp_path):
+    search, random = FaultySearch(tmp_path, images, total=22), Random(0)
+    search.kill(search.start(), delay=random.uniform(8, 16))
+    search.kill(search.start_and_make_progress(), delay=random.uniform(0, 1))
+    for number, times in SIGNALS.values():
+        search.signal(search.start_and_make_progress(), number, times)
+    finish(search.start())
+    search.check_finished()
+
+
+def test_a_killed_and_a_hung_worker_are_recorded_and_the_search_goes_on(images, tmp_path):
+    search = FaultySearch(tmp_path, images, total=4, proxy="epochs: 40\nbatch_size: 16")
+    process = search.start(NAS_STALL_SECONDS="8")
+    killed = wait_until(lambda: busy_workers(process))[0]
+    killed.kill()
+    hung = wait_until(lambda: [worker for worker in busy_workers(process) if worker != killed])[0]
+    hung.send_signal(signal.SIGSTOP)
+    children = process.children(recursive=True)
+    assert any(row["status"] == "running" for row in run_json(["front", "--all"], tmp_path))
+    assert "another process" in finish(search.start(), code=2)[1]
+    finish(process)
+    search.check_finished()
+    assert sorted(c.reason.split(":")[0] for c in trials(search.db) if c.status == "failed") == ["crashed", "hung"]
+    assert_all_gone(children)
+
+
+def test_a_database_that_goes_away(images, tmp_path, postgres):
+    search = FaultySearch(tmp_path, images, total=8, db=postgres.new_database())
+    process = search.start_and_make_progress()
+    search.check_nothing_changed()
+    children = process.children(recursive=True)
+    postgres.stop()
+    try:
+        out, err = finish(process, code=1)
+    finally:
+        postgres.start()
+    assert "the database" in err and postgres.PASSWORD not in out + err
+    assert_all_gone(children)
+    finish(search.start())
+    search.check_finished()
+
+
+def test_a_full_disk(images, tmp_path, isolated):
+    (disk := tmp_path / "disk").mkdir()
+    subprocess.run([*isolated, "mount", "-t", "tmpfs", "-o", "size=800k", "none", disk], check=True)
+    arguments, where = [*tiny_search(tmp_path, images), "--trials", 6], {"prefix": isolated, "NAS_DB": f"{disk}/nas.db"}
+    assert "full" in run(arguments, tmp_path, code=1, **where)[1]
+    subprocess.run([*isolated, "mount", "-o", "remount,size=50m", disk], check=True)
+    before = [
+        (row["id"], row["accuracy"]) for row in run_json(["front", "--all"], tmp_path, **where) if row["accuracy"]
+    ]
+    run(arguments, tmp_path, **where)
+    after = run_json(["front", "--all"], tmp_path, **where)
+    assert [row["status"] for row in after] == ["complete"] * 6
+    assert before and set(before) < {(row["id"], row["accuracy"]) for row in after}

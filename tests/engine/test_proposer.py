@@ -1,0 +1,66 @@
+"""The proposer with real Optuna, on made-up scores."""
+
+from dataclasses import replace
+
+import pytest
+from helpers import latency_of
+
+from nas.budget import Budgets
+from nas.engine.advisor import SAMPLERS
+from nas.engine.proposer import Proposer
+from nas.engine.screen import Screen
+from nas.study import Candidate
+from search_spaces import Shape, load_space
+from search_spaces.space import parse_space
+
+
+def simulate(space, budget, sampler, trials, history=()):
+    screen, history = Screen(Budgets.parse(budget), Shape()), list(history)
+    proposer = Proposer(space, screen, sampler, 0, history)
+    while sum(candidate.is_trial for candidate in history) < trials and (proposal := proposer.propose()):
+        arch, point, origin = proposal
+        counts = arch.counts()
+        candidate = Candidate(len(history), arch.id, arch.document(), origin, counts, "rejected", point=dict(point))
+        if not screen.objection(arch, counts):
+            proposer.learn(candidate := replace(candidate, status="running", latency=latency_of(counts.flops / 1e8)))
+            candidate = replace(candidate, status="complete", accuracy=1 - counts.params**-0.2)
+        proposer.learn(candidate)
+        history.append(candidate)
+    return proposer, history
+
+
+@pytest.mark.parametrize("sampler", SAMPLERS)
+def test_a_small_space_is_tried_once_and_ends(sampler):
+    stages = {"all": {"M": 1, "N": 8, "l": 2, "residual": [True, False]}, "1": {"N": [4, 8, 16]}}
+    _, history = simulate(
+        parse_space({"family": "comnet", "width": [8, 16], "stages": stages}), "depth<99", sampler, 99
+    )
+    assert len(history) == len({candidate.id for candidate in history}) == 6
+
+
+@pytest.mark.parametrize("sampler", SAMPLERS)
+def test_a_continued_study_knows_all_it_had_learned(sampler):
+    space = load_space("comnet")
+    first, history = simulate(space, "flops<400M", sampler, 14)
+    second, _ = simulate(space, "flops<400M", sampler, 14, history)
+
+    def knowledge(proposer):
+        return [(t.params, t.values, t.constraints) for t in proposer.advisor.study.trials if t.values]
+
+    assert knowledge(second) == knowledge(first) and len(knowledge(first)) == len(history)
+    _, longer = simulate(space, "flops<400M", sampler, 20, history)
+    assert len({candidate.id for candidate in longer}) == len(longer)
+
+
+@pytest.mark.parametrize("sampler", ["gain", "tpe"])
+def test_rejections_teach_the_sampler(sampler):
+    _, history = simulate(load_space("comnet"), "flops<200M", sampler, 30)
+    fits = {origin: [c.is_trial for c in history if c.origin == origin] for origin in ("random", "sampler")}
+    assert sum(fits["sampler"]) / len(fits["sampler"]) > 2 * sum(fits["random"]) / len(fits["random"])
+
+
+def test_a_budget_that_random_draws_never_meet_still_finds_models():
+    space = load_space("comnet")
+    least = space.architecture(space.cheapest(lambda arch: arch.counts().flops)).counts().flops
+    _, history = simulate(space, f"flops<{least * 1.1:.0f}", "gain", 5)
+    assert sum(candidate.is_trial for candidate in history) == 5

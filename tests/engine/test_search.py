@@ -1,0 +1,87 @@
+"""Searches with real Ray and real SQLite."""
+
+import csv
+import subprocess
+import sys
+
+import pytest
+from helpers import TINY_SPACE, run, stored, tiny_search
+
+from search_spaces import parse_architecture
+
+
+def test_a_search_ends_with_a_front_that_meets_its_budgets(first_search, searched, cli):
+    folder, _, (out, err) = first_search
+    rows, front = cli("front", "--all", "--format", "json"), cli("front", "--format", "json")
+    trained = [row for row in rows if row["status"] == "complete"]
+    assert len(trained) == 8 < len(rows) and max(row["accuracy"] for row in trained) > 0.8
+    assert all(row["params"] < 45_000 and row["latency_ms"] < 50 for row in trained)
+    assert all(row["accuracy"] is None and "params" in row["reason"] for row in rows if row not in trained)
+    assert all(parse_architecture(row["arch"]).id == row["id"] for row in rows)
+    assert {row["id"] for row in front} == {row["id"] for row in rows if row["on_front"]}
+    assert f"Recommended: {front[-1]['id']}" in out and "Target: cpu" in out and "nas train" in out
+    assert "8/8 trials" in err and "ray" not in err.lower()
+    assert sorted(path.name for path in folder.iterdir()) == ["nas.db", "proxy.yaml", "space.yaml"]
+
+
+def test_tables_and_tighter_budgets(searched, cli):
+    rows = cli("front", "--all", "--format", "json")
+    smallest = min(row["params"] for row in rows)
+    assert {row["params"] for row in cli("front", "--budget", f"params={smallest}", "--format", "json")} == {smallest}
+    assert len(list(csv.DictReader(cli("front", "--all", "--format", "csv").splitlines()))) == len(rows)
+    assert cli("studies", "--format", "json")[0]["trials"] == 8
+    assert "unknown study" in cli("front", "--study", "other", code=2)
+
+
+def test_python_continues_the_same_study(first_search, searched, images, tmp_path):
+    folder, before = first_search[0], stored(searched)
+    script = f"""
+import nas, os
+home = os.environ["HOME"]
+frame = nas.search(["params<45000", "latency<0.05s"], data={str(images)!r}, input_size=24, trials=10, sampler="tpe",
+                   space="{folder}/space.yaml", proxy="{folder}/proxy.yaml")
+assert (frame.status == "complete").sum() == 10 and frame.recommended.sum() == 1 and os.environ["HOME"] == home
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    assert stored(searched)[: len(before)] == before
+
+
+def test_references_get_the_same_training_and_stay_off_the_front(searched, cli, tmp_path):
+    front = cli("front", "--format", "json")
+    run(["reference", "test_resnet"], tmp_path)
+    [reference] = [row for row in cli("front", "--all", "--format", "json") if row["origin"] == "reference"]
+    assert reference["status"] == "complete" and reference["params"] > 45_000 and reference["latency_ms"]
+    assert cli("front", "--format", "json") == front
+    assert cli("studies", "--format", "json")[0]["trials"] == 8
+
+
+def test_trials_that_keep_failing_stop_the_search(images, tmp_path):
+    arguments = tiny_search(tmp_path, images, proxy="optimizer: sgd\nlearning_rate: 1e30\nbatch_size: 16")
+    _, err = run([*arguments, "--trials", 50], tmp_path, code=1)
+    assert "5 trials in a row failed. The last one diverged" in err
+
+
+def test_a_space_that_runs_out_ends_cleanly(first_search, searched, images, cli, tmp_path):
+    """Its one network is already trained, so this needs no Ray."""
+    arch = next(candidate.arch for candidate in stored(searched) if candidate.is_trial)
+    arguments = tiny_search(tmp_path, images, space=str(arch.document()))
+    assert "no more candidates" in cli(*arguments, "--budget", "flops<1G")
+    assert [candidate.id for candidate in stored(searched)] == [arch.id]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--budget", "latency<1us"], "For the cheapest network, w4"),
+        (["--budget", "depth<18"], "has depth 18 layers"),
+        (["--budget", "latency"], "latency=8ms"),
+        (["--sampler", "best"], "allowed: gain, tpe, nsga2, random"),
+        (["--time", "5"], "unit"),
+        (["--device", "cuda:99"], "CUDA GPUs"),
+        (["--data", "nowhere"], "no folder or file"),
+        (["--threads", "9999"], "--threads must be"),
+    ],
+)
+def test_bad_input_exits_2_and_writes_nothing(images, cli, tmp_path, options, message):
+    assert message in cli(*tiny_search(tmp_path, images, space=TINY_SPACE), *options, code=2)
+    assert not (tmp_path / "nas.db").exists()

@@ -1,0 +1,68 @@
+"""Interrupts a real search again and again, and checks what must survive."""
+
+import os
+import signal
+import time
+from collections import Counter
+
+import sqlalchemy as sa
+from helpers import assert_all_gone, finish, start, stored, tiny_search, trials, wait_until
+
+from nas.storage import Store, tables
+
+
+class FaultySearch:
+    def __init__(self, folder, data, total, db=None, **search):
+        self.folder, self.total, self.db = folder, total, db or folder / "nas.db"
+        self.arguments = [*tiny_search(folder, data, **search), "--budget", "latency<50ms", "--trials", total]
+        self.seen = {}
+
+    def start(self, **options):
+        return start(self.arguments, self.folder, NAS_DB=str(self.db), **options)
+
+    def start_and_make_progress(self, **options):
+        process, before = self.start(**options), len(trials(self.db))
+        wait_until(lambda: len(trials(self.db)) > before or process.poll() is not None)
+        assert process.poll() is None, process.communicate()
+        return process
+
+    def kill(self, process, delay):
+        time.sleep(delay)
+        children = self._remember(process)
+        process.kill()
+        process.wait()
+        self._check(children)
+
+    def signal(self, process, number, times=1):
+        """To the whole group, as a terminal sends it."""
+        children = self._remember(process)
+        for _ in range(times):
+            os.killpg(process.pid, number)
+            time.sleep(0.05)
+        finish(process, 130)
+        self._check(children)
+
+    def _remember(self, process):
+        self.check_nothing_changed()
+        return process.children(recursive=True)
+
+    def _check(self, children):
+        assert_all_gone(children)
+        self.check_nothing_changed()
+        assert not [candidate for candidate in stored(self.db) if candidate.status == "running"]
+
+    def check_nothing_changed(self):
+        now = {candidate.number: candidate for candidate in trials(self.db)}
+        assert {number: now.get(number) for number in self.seen} == self.seen
+        self.seen = now
+
+    def check_finished(self):
+        self.check_nothing_changed()
+        assert len(self.seen) == self.total
+        assert {candidate.status for candidate in stored(self.db)} <= {"complete", "failed", "rejected"}
+        with Store(self.db) as store, store.database.transaction() as connection:
+            trained = Counter(connection.scalars(sa.select(tables.trainings.c.architecture)))
+        assert trained == dict.fromkeys((candidate.id for candidate in self.seen.values()), 1)
+
+
+SIGNALS = {"terminate": (signal.SIGTERM, 1), "ctrl-c": (signal.SIGINT, 1), "ctrl-c twice": (signal.SIGINT, 2)}

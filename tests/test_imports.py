@@ -1,0 +1,19 @@
+import subprocess
+import sys
+
+import pytest
+
+
+@pytest.mark.parametrize(
+    ("code", "unwanted"),
+    [
+        ("import nas.cli", "torch sqlalchemy pandas pydantic numpy"),
+        ("import nas.cli.fronts, nas.storage, nas.entries.listing", "torch ray optuna"),
+        ("import nas.web.session, nas.web.figures, nas.web.diagram", "torch ray"),
+        ("import search_spaces as s; s.presets()['comnet-a0'].counts()", "torch nas"),
+        ("import nas.training.proxy, nas.training.full, nas.timing.paced, nas.zoo", "ray optuna sqlalchemy"),
+    ],
+)
+def test_layers_stay_apart(code, unwanted):
+    check = f"{code}\nimport sys; print(*set({unwanted.split()}) & sys.modules.keys())"
+    assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == ""
