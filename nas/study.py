@@ -67,7 +67,9 @@ class Settings(Schema):
         }
 
     def default_name(self) -> str:
-        words = re.sub(r"[^\w.]+", "-", self.budget[0]) if self.budget else "study"
+        """It depends on the identity alone, which is how the same search finds its study again."""
+        main = self.budgets.on(self.budgets.axis) or self.budgets.on("p99") or "study"
+        words = re.sub(r"[^\w.]+", "-", str(main))
         return f"{words}-{digest(self.identity())[:6]}"
 
     def differences(self, other: "Settings") -> list[str]:

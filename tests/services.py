@@ -13,7 +13,7 @@ from helpers import free_port, wait_until
 
 
 def need(program, *folders):
-    found = shutil.which(program, path=os.pathsep.join([os.environ["PATH"], "/usr/sbin", *map(str, folders)]))
+    found = shutil.which(program, path=os.pathsep.join([*map(str, folders), os.environ["PATH"], "/usr/sbin"]))
     if not found:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
     return found
@@ -38,7 +38,7 @@ class Postgres:
     PASSWORD = "s3cret-word"
 
     def __init__(self):
-        self._programs = Path(need("initdb", *Path("/usr/lib/postgresql").glob("*/bin"))).parent
+        self._programs = Path(need("createdb", *Path("/usr/lib/postgresql").glob("*/bin"))).parent
         self._user = "postgres" if os.geteuid() == 0 else None
         self.folder, self.port, self._databases = Path(tempfile.mkdtemp()), free_port(), 0
         (self.folder / "password").write_text(self.PASSWORD)

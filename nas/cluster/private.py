@@ -35,7 +35,13 @@ _ALWAYS = {
     "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",
     "TUNE_MAX_PENDING_TRIALS_PG": "1024",
 }
-_LOCAL = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+_LOCAL = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_AUTH_MODE": "token",
+    "RAY_AUTH_TOKEN": secrets.token_hex(32),
+    # At Ray's own low priority, any busy program would starve the trials.
+    "RAY_worker_niceness": "0",
+}
 # Socket paths are limited to 107 bytes, which rules out a long TMPDIR.
 _SCRATCH_PARENT, _SCRATCH_PREFIX = Path("/tmp"), "nas-ray-"
 

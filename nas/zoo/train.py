@@ -67,8 +67,10 @@ def _sole_use(checkpoint: Path) -> Iterator[None]:
 
 def _check_before_training(plan: Plan, student: Learner) -> None:
     """Finds an unreachable target, a network that cannot be exported or a broken budget now, not hours later."""
+    budgets = plan.model.budgets
     with plan.open_timer() as timer:
-        breach = check(plan.arch, student.network, timer, plan.model.budgets, timer.target.size).breach
+        breach = budgets.breach(plan.arch.counts(plan.budget_shape))
+        breach = breach or check(plan.arch, student.network, timer, budgets, timer.target.size).breach
     if breach and not plan.options.ignore_budget:
         raise InputError(f"{plan.model.name} does not meet its budget: {breach}. --ignore-budget trains it anyway")
 
