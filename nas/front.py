@@ -69,6 +69,21 @@ def as_rows(candidates: Iterable[Candidate], front: list[Candidate], settings: S
 
 
 COLUMNS = (
-    *("id", "status", "accuracy", "metric", "proxy_size", "latency_ms", "spread_ms", "high_ms", "p99_ms"),
-    *("params", "flops", "depth", "on_front", "recommended", "origin", "reason", "arch"),
+    "id",
+    "status",
+    "accuracy",
+    "metric",
+    "proxy_size",
+    "latency_ms",
+    "spread_ms",
+    "high_ms",
+    "p99_ms",
+    "params",
+    "flops",
+    "depth",
+    "on_front",
+    "recommended",
+    "origin",
+    "reason",
+    "arch",
 )

@@ -153,7 +153,7 @@ class _Coder:
         }
 
     def sample(self, random: np.random.Generator, count: int) -> np.ndarray:
-        columns = []
+        columns: list[np.ndarray] = []
         for d in self._space.values():
             if isinstance(d, CategoricalDistribution):
                 columns.append(random.integers(len(d.choices), size=count))

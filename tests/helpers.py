@@ -58,7 +58,10 @@ def start(arguments, folder, prefix=(), command=NAS, **environment):
         list(map(str, [*prefix, *command, *arguments])),
         cwd=folder,
         env=os.environ | environment,
-        **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "start_new_session": True},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
     )
 
 

@@ -21,8 +21,10 @@ def candidate(number, milliseconds, accuracy, status="complete", origin="random"
 
 
 results = st.tuples(
-    *(st.integers(1, 10), st.integers(1, 9).map(lambda n: n / 10)),
-    *(st.sampled_from(["complete", "complete", "stopped"]), st.sampled_from(["random", "sampler", "reference"])),
+    st.integers(1, 10),
+    st.integers(1, 9).map(lambda n: n / 10),
+    st.sampled_from(["complete", "complete", "stopped"]),
+    st.sampled_from(["random", "sampler", "reference"]),
 )
 
 

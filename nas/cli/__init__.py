@@ -20,8 +20,17 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    *(search.search, results.front, results.studies, profile.profile, data.data, search.reference),
-    *(ship.train, ship.export, zoo.predict, explore.analyze, explore.dashboard),
+    search.search,
+    results.front,
+    results.studies,
+    profile.profile,
+    data.data,
+    search.reference,
+    ship.train,
+    ship.export,
+    zoo.predict,
+    explore.analyze,
+    explore.dashboard,
 ):
     app.command()(command)
 app.add_typer(zoo.app, name="zoo")

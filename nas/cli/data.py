@@ -23,10 +23,17 @@ def data(
     counts = {split: found.class_counts(split).tolist() for split in found.splits}
     rows = [{"class": name, **{split: counts[split][i] for split in counts}} for i, name in enumerate(found.classes)]
     summary = {
-        **{"classes": found.classes, "images": found.images, "size": found.size, "channels": found.channels},
-        **{"metric": chosen, "fingerprint": found.fingerprint, "left_out": found.left_out},
-        **{"splits": {split: len(members) for split, members in found.splits.items()}, "counts": rows},
-        **{"problems": [problem._asdict() for problem in problems], "warnings": found.warnings()},
+        "classes": found.classes,
+        "images": found.images,
+        "size": found.size,
+        "channels": found.channels,
+        "metric": chosen,
+        "fingerprint": found.fingerprint,
+        "left_out": found.left_out,
+        "splits": {split: len(members) for split, members in found.splits.items()},
+        "counts": rows,
+        "problems": [problem._asdict() for problem in problems],
+        "warnings": found.warnings(),
     }
     if not print_data(form, summary if form == Format.json else rows):
         totals = ["all classes", *map(sum, counts.values())]

@@ -34,9 +34,13 @@ def analyze(
         say(f"Wrote {write_space}; pass it to `nas search --space`.", stderr=True)
     accuracy, latency = report.rows("accuracy"), report.rows("latency")
     summary = {
-        **{"study": found.name, "metric": found.settings.metric, "networks": report.networks},
-        **{"findings": report.findings(), "effects": accuracy + latency},
-        **{"error_distributions": report.distributions, "space": report.narrowed.document()},
+        "study": found.name,
+        "metric": found.settings.metric,
+        "networks": report.networks,
+        "findings": report.findings(),
+        "effects": accuracy + latency,
+        "error_distributions": report.distributions,
+        "space": report.narrowed.document(),
     }
     if print_data(form, summary if form == Format.json else accuracy + latency, EFFECT_COLUMNS):
         return

@@ -123,7 +123,10 @@ def print_references(study: Study, candidates: list[Candidate], form: Format) ->
     winners = references_that_win(candidates, front, settings.budgets.axis)
     rows = [
         (
-            *(c.label, None if c.accuracy is None else f"{c.accuracy:.1%}", _latency(c), format_count(c.counts.flops)),
+            c.label,
+            None if c.accuracy is None else f"{c.accuracy:.1%}",
+            _latency(c),
+            format_count(c.counts.flops),
             "beats part of the front" if c in winners else c.reason or c.status,
         )
         for c in references

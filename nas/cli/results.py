@@ -70,10 +70,16 @@ def studies(db: shared.Db = None, form: shared.FormatOption = Format.table) -> N
             settings, candidates = study.settings, store.candidates(study)
             models = pareto_front(candidates, settings.budgets)
             values = (
-                *(study.name, store.is_live(study), sum(c.is_trial for c in candidates)),
-                *(sum(c.status == "rejected" for c in candidates), len(models)),
-                *(models[-1].accuracy if models else None, settings.metric, str(settings.budgets)),
-                *(settings.data.source, str(settings.target)),
+                study.name,
+                store.is_live(study),
+                sum(c.is_trial for c in candidates),
+                sum(c.status == "rejected" for c in candidates),
+                len(models),
+                models[-1].accuracy if models else None,
+                settings.metric,
+                str(settings.budgets),
+                settings.data.source,
+                str(settings.target),
             )
             rows.append(dict(zip(_STUDY_COLUMNS, values, strict=True)))
     if not print_data(form, rows, _STUDY_COLUMNS):
@@ -81,7 +87,9 @@ def studies(db: shared.Db = None, form: shared.FormatOption = Format.table) -> N
             ["study", ">trials", ">front", "best proxy score", "settings"],
             (
                 (
-                    *(f"{row['name']}{' (running)' if row['running'] else ''}", row["trials"], row["front"]),
+                    f"{row['name']}{' (running)' if row['running'] else ''}",
+                    row["trials"],
+                    row["front"],
                     f"{row['best']:.1%} {METRICS[str(row['metric'])]}" if row["best"] else None,
                     f"{row['budget']}; {row['data']}; {row['target']}",
                 )

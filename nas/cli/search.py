@@ -1,6 +1,6 @@
 """`nas search` and `nas reference`: the commands that add to a study."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -37,7 +37,9 @@ def search(
 
     Without --trials or --time it runs for 5 minutes. The same command again continues its study.
     """
-    given = {name: value for name, value in locals().items() if name != "form"} | {"budget": budget or ()}
+    given: dict[str, Any] = {name: value for name, value in locals().items() if name != "form"} | {
+        "budget": budget or ()
+    }
     from nas.budget import Budgets
 
     Budgets.parse(budget or ())  # Answer a mistyped budget before the slow imports.

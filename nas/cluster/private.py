@@ -4,24 +4,22 @@ By default Ray asks cloud metadata addresses who it is, even with usage stats of
 holds a cluster configuration. Ray reads most switches when it is imported, so this module imports it late.
 """
 
-import fcntl
 import logging
 import os
 import secrets
-import shutil
 import signal
 import site
 import tempfile
 import threading
-import time
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import nas
 import search_spaces
+from nas.cluster import reaper
 from nas.errors import Failure, InputError, first_line
 from nas.timing.probe import usable_cores
 
@@ -42,8 +40,6 @@ _LOCAL = {
     # At Ray's own low priority, any busy program would starve the trials.
     "RAY_worker_niceness": "0",
 }
-# Socket paths are limited to 107 bytes, which rules out a long TMPDIR.
-_SCRATCH_PARENT, _SCRATCH_PREFIX = Path("/tmp"), "nas-ray-"
 
 
 @contextmanager
@@ -61,28 +57,13 @@ def _environment(values: dict[str, str]) -> Iterator[None]:
 
 
 @contextmanager
-def _scratch_folder() -> Iterator[Path]:
-    """A locked folder for Ray's files. Folders that killed drivers left are removed first."""
-    for old in _SCRATCH_PARENT.glob(f"{_SCRATCH_PREFIX}*"):
-        with suppress(OSError), (old / "in-use").open("rb") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if time.time() - os.fstat(lock.fileno()).st_mtime > 1:
-                shutil.rmtree(old)
-    folder = Path(tempfile.mkdtemp(prefix=_SCRATCH_PREFIX, dir=_SCRATCH_PARENT))
-    with (folder / "in-use").open("wb") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        try:
-            yield folder
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
-
-
-@contextmanager
 def ray_session(address: str | None, gpus: list[int], object_bytes: int) -> Iterator[Path]:
     """Joins the cluster at `address`, or starts a private one on these GPUs. Yields a folder for Tune's files."""
     if address and "://" in address:
         raise InputError("--ray-address takes HOST:PORT or auto; run the search on a node of the cluster")
-    with _scratch_folder() as scratch, _environment(_ALWAYS | ({} if address else _LOCAL)):
+    # Socket paths are limited to 107 bytes, which rules out a long TMPDIR.
+    scratch = Path(tempfile.mkdtemp(prefix="nas-ray-", dir="/tmp"))
+    with reaper.reaped(scratch), _environment(_ALWAYS | ({} if address else _LOCAL)):
         import ray
         import ray.tune
 
@@ -99,7 +80,7 @@ def ray_session(address: str | None, gpus: list[int], object_bytes: int) -> Iter
                 if address:
                     ray.init(address, runtime_env={"py_modules": [nas, search_spaces]}, **quietly)
                 else:
-                    with _environment(_private_home(scratch) | _visible(gpus)):
+                    with _environment(_private_home(scratch) | _visible(gpus) | reaper.marks(scratch)):
                         ray.init("local", **_local_options(scratch, gpus, object_bytes), **quietly)
             except Exception as error:
                 action = f"join the Ray cluster at {address}" if address else "start Ray"

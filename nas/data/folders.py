@@ -11,8 +11,15 @@ from nas.errors import InputError
 
 MAX_DEPTH = 32
 _SYSTEM_NAMES = {
-    *("__macosx", "__pycache__", "@eadir", "$recycle.bin", "system volume information", "lost+found"),
-    *("thumbs.db", "desktop.ini", "icon\r"),
+    "__macosx",
+    "__pycache__",
+    "@eadir",
+    "$recycle.bin",
+    "system volume information",
+    "lost+found",
+    "thumbs.db",
+    "desktop.ini",
+    "icon\r",
 }
 
 

@@ -22,8 +22,20 @@ log = logging.getLogger(__name__)
 
 # The models of CoMNet's Table 4, under timm's names, roughly from cheap to dear.
 RIVALS = (
-    *("resnet18", "efficientnet_b0", "repvgg_a0", "repvgg_a1", "resnet34", "repvgg_b0", "resnet50"),
-    *("resnext50_32x4d", "repvgg_a2", "resnet101", "resnext101_32x4d", "resnet152", "regnetx_120", "repvgg_b3"),
+    "resnet18",
+    "efficientnet_b0",
+    "repvgg_a0",
+    "repvgg_a1",
+    "resnet34",
+    "repvgg_b0",
+    "resnet50",
+    "resnext50_32x4d",
+    "repvgg_a2",
+    "resnet101",
+    "resnext101_32x4d",
+    "resnet152",
+    "regnetx_120",
+    "repvgg_b3",
 )
 
 

@@ -93,8 +93,13 @@ def run_search(options: SearchOptions, on_progress: Callable[[Progress], None] =
     with ExitStack() as stack:
         timer = stack.enter_context(Timer(data.shape(size), options.target, options.runtime, options.threads))
         settings = Settings(
-            **{"space": space.document(), "budget": budgets.texts(), "proxy": recipe.model_dump(exclude_defaults=True)},
-            **{"data": _facts(data, task), "target": timer.target, "metric": task.metric, "seed": options.seed},
+            space=space.document(),
+            budget=budgets.texts(),
+            proxy=recipe.model_dump(exclude_defaults=True),
+            data=_facts(data, task),
+            target=timer.target,
+            metric=task.metric,
+            seed=options.seed,
         )
         paced = PacedTimer(timer)
         if not _has_trials(options.db, name or settings.default_name()):

@@ -45,7 +45,7 @@ class Store:
     def __exit__(self, *_: object) -> None:
         self.database.engine.dispose()
 
-    def _rows(self, query: sa.Select[Any]) -> list[Any]:
+    def _rows(self, query: sa.Executable) -> list[Any]:
         with self.database.transaction() as connection:
             return list(connection.execute(query).all())
 
@@ -128,8 +128,10 @@ class Store:
         """A proxy training that would only be repeated. A crash is no such thing, since it may not recur."""
         columns = tables.trainings.c
         found = self._trainings(
-            *(columns.key == study.settings.training_key, columns.architecture == architecture),
-            *(columns.purpose == "proxy", (columns.status == "complete") | columns.reason.startswith(DIVERGED)),
+            columns.key == study.settings.training_key,
+            columns.architecture == architecture,
+            columns.purpose == "proxy",
+            (columns.status == "complete") | columns.reason.startswith(DIVERGED),
         )
         return found[0] if found else None
 

@@ -45,7 +45,10 @@ def _command(address: str) -> list[str]:
         *shlex.split(os.environ.get("NAS_SSH", "ssh")),
         *(f"-o{option}" for option in _SSH_OPTIONS),
         *(["-p", remote["port"]] if remote["port"] else []),
-        *("-T", "--", re.sub(r"[\[\]]", "", remote["host"]), shlex.join([python, "-c", _BOOTSTRAP])),
+        "-T",
+        "--",
+        re.sub(r"[\[\]]", "", remote["host"]),
+        shlex.join([python, "-c", _BOOTSTRAP]),
     ]
 
 

@@ -82,16 +82,16 @@ class ProxyTrainer:
         return outcome
 
     def start(self, arch: Architecture) -> "ProxyRun":
-        return ProxyRun(self._steps(arch), self._device)
+        return ProxyRun(self.steps(arch), self._device)
 
-    def _steps(self, arch: Architecture) -> Iterator[Outcome | None]:
+    def steps(self, arch: Architecture) -> Iterator[Outcome | None]:
         """Yields after each batch, so that the caller can pause it, and the outcome last."""
         task, recipe = self._task, self._task.recipe
         torch.manual_seed(task.seed)
         network = fast.for_training(arch.build(task.shape.classes, task.shape.channels), self._device)
         optimizer = fast.make_optimizer(network, recipe)
         steps = max(recipe.epochs * self._steps_per_epoch, recipe.min_steps)
-        batches, losses, curve = self._batches(), [], []
+        batches, losses, curve = self._batches(), list[Tensor](), list[dict[str, float]]()
         for step in range(steps):
             images, labels = next(batches)
             with fast.mixed_precision(self._device):
@@ -140,10 +140,15 @@ class ProxyTrainer:
         if not logits.isfinite().all():
             return Outcome("failed", f"{DIVERGED}: its outputs are not finite", curve=curve)
         details: dict[str, Any] = {
-            **{"size": task.shape.size, "mean": task.mean, "std": task.std},
-            **{"training_images": task.training_images, "validation_images": len(logits)},
+            "size": task.shape.size,
+            "mean": task.mean,
+            "std": task.std,
+            "training_images": task.training_images,
+            "validation_images": len(logits),
             "validation_loss": functional.cross_entropy(logits, self._labels[task.training_images :]).item(),
-            **{"device": self._device.type, "bf16": fast.has_bf16(self._device), "torch": str(torch.__version__)},
+            "device": self._device.type,
+            "bf16": fast.has_bf16(self._device),
+            "torch": str(torch.__version__),
         }
         accuracy = score(task.metric, logits.argmax(1).cpu().numpy(), task.labels[task.training_images :])
         weights = safetensors.torch.save(fast.weights_of(network))

@@ -40,7 +40,9 @@ def effects(rows: list[dict[str, Any]], title: str) -> go.Figure:
             x=[row["effect"] for row in group],
             y=[row["choice"] for row in group],
             error_x={"array": above, "arrayminus": below, "width": 0},
-            **{"name": name, "mode": "markers", "marker": {"color": colour, "size": 9}},
+            name=name,
+            mode="markers",
+            marker={"color": colour, "size": 9},
         )
     order = [row["choice"] for row in reversed(rows)]
     return figure.update_layout(showlegend=True, yaxis={"categoryorder": "array", "categoryarray": order})
@@ -67,6 +69,8 @@ def fully_trained(rows: list[dict[str, Any]]) -> go.Figure:
         y=[row["score"] for row in rows],
         error_x={"array": [row["spread_ms"] for row in rows], "width": 0},
         text=[html.escape(row["entry"]) for row in rows],
-        **{"mode": "markers+text", "textposition": "top center", "cliponaxis": False},
+        mode="markers+text",
+        textposition="top center",
+        cliponaxis=False,
         marker={"color": GREEN, "size": 11},
     ).update_xaxes(rangemode="tozero")

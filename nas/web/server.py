@@ -43,7 +43,7 @@ def stop_address_lookups() -> None:
     """Streamlit answers a request from an unknown origin by looking up this machine's addresses on the internet."""
     from streamlit import net_util
 
-    net_util.get_internal_ip = net_util.get_external_ip = lambda: None
+    net_util.get_internal_ip = net_util.get_external_ip = lambda: None  # type: ignore[assignment]
 
 
 def serve(db: str | None, zoo: Path, study: str | None, port: int | None) -> None:

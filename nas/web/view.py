@@ -41,8 +41,15 @@ class StudyView:
         """One row for each candidate. `kind` is its status, or `reference`."""
         rows = [
             (
-                *(c.number, c.label, REFERENCE if c.origin == REFERENCE else c.status, c.origin, c.reason or ""),
-                *(c.accuracy, c.cost("latency"), c.latency.spread_ms if c.latency else None, *c.counts),
+                c.number,
+                c.label,
+                REFERENCE if c.origin == REFERENCE else c.status,
+                c.origin,
+                c.reason or "",
+                c.accuracy,
+                c.cost("latency"),
+                c.latency.spread_ms if c.latency else None,
+                *c.counts,
             )
             for c in self.candidates
         ]

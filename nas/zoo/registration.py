@@ -48,7 +48,7 @@ def save_for_timm(arch: Architecture, network: nn.Module, training: Provenance, 
     size, channels, classes = training.shape
     model = timm.create_model(name, num_classes=classes, in_chans=channels, **options)
     model.load_state_dict(network.state_dict())
-    preprocessing = {"input_size": (channels, size, size), "mean": training.mean, "std": training.std}
+    preprocessing: dict[str, Any] = {"input_size": (channels, size, size), "mean": training.mean, "std": training.std}
     preprocessing |= {"interpolation": "bilinear", "crop_pct": 1.0, "crop_mode": "squash"}
     labels = {"label_names": training.classes}
     save_for_hf(model, str(folder), labels, safe_serialization=True, data_config=preprocessing)

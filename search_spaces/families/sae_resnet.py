@@ -86,7 +86,7 @@ class SaEResNet(Architecture):
 
         groups, group_width = _GROUPS[self.backbone]
         return ResNet(
-            Bottleneck,
+            Bottleneck,  # type: ignore[arg-type]
             layers=tuple(stage.blocks for stage in self.stages),
             channels=tuple(self.width << index for index in range(4)),
             cardinality=groups,

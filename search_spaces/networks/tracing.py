@@ -27,7 +27,7 @@ def traced_depth(network: nn.Module, size: int) -> int:
     with torch.enable_grad():
         output = network.eval()(torch.zeros(1, 3, size, size))
     # Visiting the nodes from the input's end keeps the recursion shallow.
-    nodes, seen = [output.grad_fn], set()
+    nodes, seen = [output.grad_fn], set[Any]()
     for node in nodes:
         parents = {parent for parent, _ in node.next_functions if parent} - seen
         seen |= parents

@@ -1,5 +1,6 @@
 """An existing cluster of two nodes with pretend GPUs, in a network that has only loopback."""
 
+import json
 import os
 import subprocess
 import sys
@@ -19,6 +20,16 @@ PRIVATE = {
     "RAY_AUTH_MODE": "token",
     "RAY_AUTH_TOKEN": "0" * 64,
 }
+# `ray start` refuses to join a cluster on loopback, so this starts a node as `ray.cluster_utils` does.
+NODE = """
+import json, signal, sys
+from ray._private.node import Node
+from ray._private.parameter import RayParams
+options = RayParams(node_ip_address="127.0.0.1", object_store_memory=200_000_000, **json.loads(sys.argv[1]))
+node = Node(options, head=not options.gcs_address)
+print("ready", flush=True)
+signal.pause()
+"""
 
 
 @pytest.fixture
@@ -30,15 +41,12 @@ def start_node(isolated):
         hidden = [ROOT / "nas", ROOT / "search_spaces", *([] if ROOT.is_relative_to("/tmp") else ["/tmp"])]
         hide = "".join(f"mount -t tmpfs none '{folder}' && " for folder in hidden)
 
-        def start(*options):
-            ray = [sys.executable, "-m", "ray.scripts.scripts", "start", "--block", "--node-ip-address=127.0.0.1"]
-            command = [*isolated, "unshare", "-m", "sh", "-c", f'{hide}exec "$@"', "sh", *ray, *options]
-            command += ["--object-store-memory=200000000", "--min-worker-port=0", "--max-worker-port=0"]
-            if "--head" in options:
-                command += [f"--temp-dir={scratch}", "--include-dashboard=false"]
-            environment = os.environ | PRIVATE | {"HOME": scratch, "PYTHONUNBUFFERED": "1"}
+        def start(**options):
+            command = [*isolated, "unshare", "-m", "sh", "-c", f'{hide}exec "$@"', "sh", sys.executable, "-c", NODE]
+            command.append(json.dumps({"temp_dir": scratch, **options}))
+            environment = os.environ | PRIVATE | {"HOME": scratch}
             nodes.append(psutil.Popen(command, cwd=scratch, env=environment, stdout=subprocess.PIPE, text=True))
-            assert any("block forever" in line for line in nodes[-1].stdout)
+            assert "ready\n" in nodes[-1].stdout
             return nodes[-1]
 
         yield start
@@ -56,8 +64,8 @@ def remove(node):
 
 
 def test_every_gpu_is_packed_and_a_lost_node_loses_no_trial(start_node, isolated, images, tmp_path):
-    head = start_node("--head", "--port=6399", "--num-cpus=2", "--num-gpus=1")
-    second = start_node("--address=127.0.0.1:6399", "--num-cpus=1", "--num-gpus=1")
+    head = start_node(gcs_server_port=6399, include_dashboard=False, num_cpus=2, num_gpus=1)
+    second = start_node(gcs_address="127.0.0.1:6399", num_cpus=1, num_gpus=1)
     search = FaultySearch(tmp_path, images, total=6, proxy="epochs: 30\nbatch_size: 16")
     search.arguments += ["--ray-address", "127.0.0.1:6399", "--device", "cuda"]
     process = search.start(prefix=isolated, **PRIVATE)

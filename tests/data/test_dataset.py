@@ -23,7 +23,9 @@ def test_the_sample_needs_no_download():
 
 @pytest.mark.parametrize("names", [("Train", "val", "TEST"), ("training", "Valid", "test_set")])
 def test_split_folders_share_one_class_list(tmp_path, names):
-    for seed, (name, counts) in enumerate(zip(names, [{"ant": 5, "bee": 5, "cat": 5}, {"cat": 2}, {"Bee": 3}], strict=True)):
+    for seed, (name, counts) in enumerate(
+        zip(names, [{"ant": 5, "bee": 5, "cat": 5}, {"cat": 2}, {"Bee": 3}], strict=True)
+    ):
         write_images(tmp_path / "wrapper" / name, counts, seed=seed)
     data = load_dataset(tmp_path)
     assert data.classes == ["ant", "bee", "cat"]

@@ -38,7 +38,8 @@ def test_python_continues_the_same_study(first_search, searched, images, tmp_pat
     script = f"""
 import nas, os
 home = os.environ["HOME"]
-frame = nas.search(["flops<9e6", "params<45000", "latency<0.05s"], data={str(images)!r}, input_size=24, trials=10, sampler="tpe",
+budgets = ["flops<9e6", "params<45000", "latency<0.05s"]
+frame = nas.search(budgets, data={str(images)!r}, input_size=24, trials=10, sampler="tpe",
                    space="{folder}/space.yaml", proxy="{folder}/proxy.yaml")
 assert (frame.status == "complete").sum() == 10 and frame.recommended.sum() == 1 and os.environ["HOME"] == home
 """

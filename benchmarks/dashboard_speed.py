@@ -1,0 +1,49 @@
+"""The dashboard's first draw, and its answer to a click, with 10,000 made-up candidates in a real Chromium.
+
+python benchmarks/dashboard_speed.py
+"""
+
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+from common import print_markdown, use_test_helpers
+
+from nas.front import pareto_front
+
+use_test_helpers()
+from browsing import click_point, dashboard  # noqa: E402
+from helpers import fill_study, stored  # noqa: E402
+
+
+def seconds_until(page, locator) -> float:
+    start = time.perf_counter()
+    while not locator.count():
+        page.wait_for_timeout(25)
+    return time.perf_counter() - start
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as name:
+        study = fill_study(db := Path(name, "nas.db"), 10_000)
+        front = pareto_front(stored(db), study.settings.budgets)
+        with dashboard(name) as (page, _):
+            plot = page.locator(".st-key-front .legend")
+            cold, draws, clicks = seconds_until(page, plot), [], []
+            for _ in range(5):
+                page.wait_for_timeout(2000)
+                page.reload(wait_until="commit")
+                draws.append(seconds_until(page, plot))
+            for model in front[: -1 : len(front) // 5]:
+                page.wait_for_timeout(2000)
+                shown = page.locator("h3").inner_text()
+                click_point(page, model)
+                clicks.append(seconds_until(page, page.locator("h3").filter(has_not_text=shown)))
+    rows = [("first draw after the server starts", cold), ("first draw of a later visit", statistics.median(draws))]
+    rows.append(("a click, until its details show", statistics.median(clicks)))
+    print_markdown(("", "seconds"), [(what, f"{seconds:.1f}") for what, seconds in rows])
+
+
+if __name__ == "__main__":
+    main()
