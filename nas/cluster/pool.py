@@ -7,6 +7,7 @@ import json
 import math
 import os
 import queue
+import re
 import threading
 import time
 from collections import deque
@@ -19,7 +20,7 @@ from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from nas.errors import Failure, InputError, first_line
-from nas.training.outcome import Outcome
+from nas.training.outcome import WORKER_LOST, Outcome
 from search_spaces import parse_architecture
 
 TRIALS_PER_GPU = 4
@@ -214,7 +215,7 @@ class _Collector(tune.Callback):
         if not self._pool.closing.is_set():
             self._pool.report(trial.config["job"], self._explain(trial))
 
-    def on_step_begin(self, iteration: int, trials: Any, **info: Any) -> None:
+    def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:
         for trial, heard in self.last_heard.items():
             if time.monotonic() - heard > self._stall_seconds and trial not in self._hung:
                 self._hung.add(trial)
@@ -223,14 +224,9 @@ class _Collector(tune.Callback):
     def _explain(self, trial: Any) -> Outcome:
         if trial in self._hung:
             return Outcome("failed", f"hung: no progress for {self._stall_seconds:g} s")
-        error = trial.get_pickled_error()
-        if isinstance(error, ray.exceptions.OutOfMemoryError):
+        said = Path(trial.error_file).read_text(errors="replace") if trial.error_file else ""
+        if "low on memory" in said:
             return Outcome("failed", "out of memory: Ray stopped the worker")
-        if isinstance(error, ray.exceptions.RayTaskError):
-            return Outcome("failed", f"crashed: {type(error.cause).__name__}: {first_line(error.cause)}")
-        said = str(trial.get_error()).strip()
-        if "node has died" in said or "node was terminated" in said:
-            return Outcome("interrupted", "its node left the cluster")
-        if "creation task" in said:
-            return Outcome("failed", f"crashed while starting: {said.splitlines()[-1][:300]}")
-        return Outcome("failed", "crashed: the worker process died, perhaps killed for lack of memory")
+        if raised := re.findall(r"^[\w.]*(?:Error|Exception): .*", said, re.MULTILINE):
+            return Outcome("failed", f"crashed: {raised[-1][:300]}")
+        return Outcome("failed", WORKER_LOST)

@@ -80,7 +80,10 @@ def ray_session(address: str | None, gpus: list[int], object_bytes: int) -> Iter
                 if address:
                     ray.init(address, runtime_env={"py_modules": [nas, search_spaces]}, **quietly)
                 else:
-                    with _environment(_private_home(scratch) | _visible(gpus) | reaper.marks(scratch)):
+                    with (
+                        _environment(_private_home(scratch) | _visible(gpus) | reaper.marks(scratch)),
+                        _sigterm_blocked(),
+                    ):
                         ray.init("local", **_local_options(scratch, gpus, object_bytes), **quietly)
             except Exception as error:
                 action = f"join the Ray cluster at {address}" if address else "start Ray"
@@ -91,6 +94,16 @@ def ray_session(address: str | None, gpus: list[int], object_bytes: int) -> Iter
         finally:
             ray.shutdown()
             log_file.close()
+
+
+@contextmanager
+def _sigterm_blocked() -> Iterator[None]:
+    """Ray's processes inherit this. A SIGTERM to the whole job then stops the driver first, in good order."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _private_home(scratch: Path) -> dict[str, str]:

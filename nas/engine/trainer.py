@@ -13,6 +13,7 @@ from nas.storage.ledger import Ledger
 from nas.study import Candidate
 from nas.timing.probe import usable_cores
 from nas.training.fast import choose_device
+from nas.training.outcome import WORKER_LOST
 from nas.training.proxy import ProxyTask
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ class Trainer:
         self._pool: TrialPool | None = None
         self._ready: list[Candidate] = []
         self._failures: list[str] = []
+        self._retried: set[int] = set()
         self.unfinished = 0
 
     def __enter__(self) -> Self:
@@ -84,8 +86,10 @@ class Trainer:
             # An outcome leaves the queue only once it is stored, so an interruption cannot lose it.
             number, outcome = self._pool.finished[0]
             candidate = self._ledger.candidates[number]
-            if outcome.status == "interrupted":
-                log.warning("Training %s again: %s.", candidate.id, outcome.reason)
+            # On a cluster, a node that leaves looks like a crash, but is no fault of the candidate's.
+            if self._address and outcome.reason == WORKER_LOST and number not in self._retried:
+                log.warning("Training %s again: its worker or its node was lost.", candidate.id)
+                self._retried.add(number)
                 self._pool.submit(number, candidate.document)
                 self._pool.finished.popleft()
                 continue

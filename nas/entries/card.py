@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from typing import Any
 
 import yaml
 
@@ -88,8 +89,11 @@ def facts(manifest: Manifest) -> dict[str, str]:
     return found | {"Id": manifest.id} | {name: value for name, value in optional.items() if value}
 
 
-def arch_yaml(arch: dict[str, object]) -> str:
-    return yaml.safe_dump(arch, sort_keys=False, default_flow_style=None, width=120)
+def arch_yaml(arch: dict[str, Any]) -> str:
+    """An architecture file, with one line for each stage."""
+    text = yaml.safe_dump({key: value for key, value in arch.items() if key != "stages"}, sort_keys=False)
+    stages = [yaml.safe_dump(s, sort_keys=False, default_flow_style=True, width=999) for s in arch.get("stages", ())]
+    return text + "  - ".join(["stages:\n", *stages]) if stages else text
 
 
 def _table(headers: tuple[str, str], rows: dict[str, str]) -> str:

@@ -6,6 +6,7 @@ import warnings
 import torch
 from torch import nn
 
+from nas.errors import InputError, first_line
 from search_spaces import Shape
 from search_spaces.networks.inference import inference_form
 
@@ -14,6 +15,13 @@ OPSET = 17
 
 def to_onnx(network: nn.Module, shape: Shape) -> bytes:
     """One self-contained file, with free batch, height and width."""
+    try:
+        return _export(network, shape)
+    except (RuntimeError, AssertionError, ValueError) as error:  # Some of timm's networks need a larger input.
+        raise InputError(f"this network cannot be exported at {shape.size} px: {first_line(error)}") from error
+
+
+def _export(network: nn.Module, shape: Shape) -> bytes:
     file = io.BytesIO()
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         torch.onnx.export(

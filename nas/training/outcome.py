@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 DIVERGED = "diverged"
+WORKER_LOST = "crashed: its worker died, perhaps killed for lack of memory"
 
 
 @dataclass(frozen=True)

@@ -58,15 +58,18 @@ def flops_against_latency(frame: pd.DataFrame) -> go.Figure:
     ):
         points = {"x": rows.flops, "y": rows.latency, "error_y": {"array": rows.spread, "width": 0, "thickness": 1}}
         figure.add_trace(scatter(**points, name=name, mode="markers", marker_color=colour, hovertext=rows.id))
-    return figure.update_xaxes(type="log", exponentformat="SI").update_yaxes(type="log")
+    scale = {"type": "log", "exponentformat": "SI", "dtick": "D2", "minorloglabels": "complete"}
+    return figure.update_layout(xaxis=scale, yaxis=scale)
 
 
 def fully_trained(rows: list[dict[str, Any]]) -> go.Figure:
     """The rows share a target and a metric."""
-    figure = base_figure("Latency, ms", rows[0]["metric"].capitalize(), 380).update_layout(yaxis_tickformat=".1%")
+    figure = base_figure("Latency, ms", rows[0]["metric"].capitalize(), 380)
+    scores = [row["score"] for row in rows]
+    figure.update_yaxes(tickformat=".1%", range=[max(0, min(scores) - 0.02), min(1, max(scores) + 0.02)])
     return figure.add_scatter(
         x=[row["latency_ms"] for row in rows],
-        y=[row["score"] for row in rows],
+        y=scores,
         error_x={"array": [row["spread_ms"] for row in rows], "width": 0},
         text=[html.escape(row["entry"]) for row in rows],
         mode="markers+text",

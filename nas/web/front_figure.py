@@ -84,8 +84,10 @@ def front_figure(
         figure.add_trace(_points(best, axis, "complete", True, marker=star, name="recommended"))
     if limit:
         line = {"color": RED, "dash": "dash", "width": 1.5}
-        label = {"text": "budget", "textposition": "end", "textangle": 0, "xanchor": "left", "font": {"color": RED}}
-        figure.add_shape(type="line", x0=limit, x1=limit, y0=0, y1=1, yref="paper", line=line, label=label)
+        figure.add_shape(
+            type="line", x0=limit, x1=limit, y0=0, y1=1, yref="paper", line=line, name="budget", showlegend=True
+        )
+    figure.update_xaxes(minorloglabels="complete")
     wide = len(frame) and frame[axis].max() > 3 * end
     figure.update_layout(
         xaxis={"anchor": "y2", "type": "log" if wide else "linear", "rangemode": "tozero", "exponentformat": "SI"},

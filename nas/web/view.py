@@ -78,8 +78,9 @@ class StudyView:
             provenance = Provenance.model_validate(training.details["provenance"])
             timing = Timing.model_validate(training.details["timing"])
             row = {"entry": training.details["entry"], "id": training.architecture, "score": provenance.score}
-            row |= {"metric": provenance.score_name, "epochs": training.recipe["epochs"], "target": str(timing.target)}
-            rows.append(row | {"latency_ms": timing.latency.median_ms, "spread_ms": timing.latency.spread_ms})
+            row |= {"metric": provenance.score_name, "epochs": training.recipe["epochs"]}
+            row |= {"latency_ms": timing.latency.median_ms, "spread_ms": timing.latency.spread_ms}
+            rows.append(row | {"target": str(timing.target)})
         return rows
 
 

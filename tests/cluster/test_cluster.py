@@ -19,6 +19,7 @@ PRIVATE = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_AUTH_MODE": "token",
     "RAY_AUTH_TOKEN": "0" * 64,
+    "RAY_worker_niceness": "0",
 }
 # `ray start` refuses to join a cluster on loopback, so this starts a node as `ray.cluster_utils` does.
 NODE = """
@@ -64,13 +65,13 @@ def remove(node):
 
 
 def test_every_gpu_is_packed_and_a_lost_node_loses_no_trial(start_node, isolated, images, tmp_path):
-    head = start_node(gcs_server_port=6399, include_dashboard=False, num_cpus=2, num_gpus=1)
+    head = start_node(gcs_server_port=6399, include_dashboard=False, num_cpus=3, num_gpus=1)
     second = start_node(gcs_address="127.0.0.1:6399", num_cpus=1, num_gpus=1)
     search = FaultySearch(tmp_path, images, total=6, proxy="epochs: 30\nbatch_size: 16")
     search.arguments += ["--ray-address", "127.0.0.1:6399", "--device", "cuda"]
     process = search.start(prefix=isolated, **PRIVATE)
     wait_until(lambda: (len(busy_workers(head)), len(busy_workers(second))) == (2, 1) or process.poll() is not None)
     remove(second)
-    assert "its node left the cluster" in finish(process)[1]
+    assert "its node was lost" in finish(process)[1]
     search.check_finished()
     assert {candidate.status for candidate in trials(search.db)} == {"complete"}

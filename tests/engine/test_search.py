@@ -39,7 +39,7 @@ def test_python_continues_the_same_study(first_search, searched, images, tmp_pat
 import nas, os
 home = os.environ["HOME"]
 budgets = ["flops<9e6", "params<45000", "latency<0.05s"]
-frame = nas.search(budgets, data={str(images)!r}, input_size=24, trials=10, sampler="tpe",
+frame = nas.search(budgets, data={str(images)!r}, input_size=32, trials=10, sampler="tpe",
                    space="{folder}/space.yaml", proxy="{folder}/proxy.yaml")
 assert (frame.status == "complete").sum() == 10 and frame.recommended.sum() == 1 and os.environ["HOME"] == home
 """
@@ -49,9 +49,11 @@ assert (frame.status == "complete").sum() == 10 and frame.recommended.sum() == 1
 
 def test_references_get_the_same_training_and_stay_off_the_front(searched, cli, tmp_path):
     front = cli("front", "--format", "json")
-    run(["reference", "test_resnet"], tmp_path)
-    [reference] = [row for row in cli("front", "--all", "--format", "json") if row["origin"] == "reference"]
+    # The second pools too often for the proxy's 16 pixels, though not for the target's 32.
+    run(["reference", "test_resnet", "densenet121"], tmp_path)
+    [reference, crashed] = [row for row in cli("front", "--all", "--format", "json") if row["origin"] == "reference"]
     assert reference["status"] == "complete" and reference["params"] > 45_000 and reference["latency_ms"]
+    assert crashed["status"] == "failed" and crashed["reason"].startswith("crashed: RuntimeError: ")
     assert cli("front", "--format", "json") == front
     assert cli("studies", "--format", "json")[0]["trials"] == 8
 

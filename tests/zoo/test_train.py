@@ -24,7 +24,7 @@ def test_a_search_result_is_trained_recorded_and_reproduced(searched, quick, cli
     [row] = cli("train", best["id"], *quick[2:], "--format", "json")
     manifest = Entry.read(tmp_path / row["path"]).manifest
     assert (
-        manifest.training.size == manifest.timing.target.size == 24 and manifest.budget and not manifest.budget_breach
+        manifest.training.size == manifest.timing.target.size == 32 and manifest.budget and not manifest.budget_breach
     )
     assert manifest.training.test.top1 > 0.8 and manifest.training.test.recall.keys() == {"blue sky", "=green", "réd"}
 
