@@ -11,7 +11,7 @@ from nas.entries.folder import locate_entry
 from nas.errors import Failure, InputError, first_line
 from nas.storage import Store
 from nas.study import REFERENCE, Study
-from nas.timing.target import Target
+from nas.timing.target import Target, too_large
 from search_spaces import Architecture, load_architecture, parse_architecture, presets
 from search_spaces.families.stock import Stock
 
@@ -69,7 +69,10 @@ def resolve_model(text: str, zoo: Path, db: str | None = None, study: str | None
     """
     path = Path(text.removeprefix("local-dir:")).expanduser()
     if path.is_file() and text.lower() not in presets():
-        return Model(arch := load_architecture(path), default_name(arch))
+        arch = load_architecture(path)
+        if reason := too_large(arch.counts()):
+            raise InputError(f"{path}: {reason}")
+        return Model(arch, default_name(arch))
     folder = locate_entry(str(path), zoo)
     if folder and not _is_known_name(text):
         return _from_entry(Entry.read(folder))

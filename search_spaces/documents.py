@@ -106,6 +106,7 @@ def read_document(path: Path) -> dict[str, Any]:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = "; use spaces in place of tabs" if "\\t" in str(error.problem) else ""
+        hint += "; the file has non-breaking spaces, which are not spaces to YAML" * ("\xa0".encode() in content)
         raise InputError(f"{path}{line}: {error.problem}{hint}") from None
     except (yaml.YAMLError, UnicodeError):
         raise InputError(f"{path}: it is not UTF-8 text; save it as UTF-8") from None

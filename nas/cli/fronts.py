@@ -94,7 +94,8 @@ class ProgressDisplay:
             front = candidate_table(progress.front[-_LIVE_ROWS:], progress.study.settings) if progress.front else ""
             self._live.update(Group(Text(plain(_status(progress)), "bold"), front), refresh=True)
         elif not self._live.is_started and (done or waited > _PLAIN_EVERY_SECONDS):
-            news = f" | {done.id}: {done.accuracy:.1%}, {_latency(done)} ms" if done and done.accuracy else ""
+            name = progress.study.settings.score_name
+            news = f" | {done.id}: {done.accuracy:.1%} {name}, {_latency(done)} ms" if done and done.accuracy else ""
             say(_status(progress) + news, stderr=True)
         else:
             return

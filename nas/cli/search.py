@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from nas import machine
 from nas.cli import options as shared
 from nas.cli.options import Format
 from nas.cli.output import say
@@ -44,8 +45,9 @@ def search(
 
     Budgets.parse(budget or ())  # Answer a mistyped budget before the slow imports.
 
-    from nas.cli.fronts import ProgressDisplay
-    from nas.engine.setup import SearchOptions, run_search
+    with machine.working():  # They would disturb another study's timing.
+        from nas.cli.fronts import ProgressDisplay
+        from nas.engine.setup import SearchOptions, run_search
 
     display = ProgressDisplay()
     try:

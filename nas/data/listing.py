@@ -42,7 +42,7 @@ class Listing:
         return len(self.splits)
 
     def add(self, path: str, label: str, split: int, group: str = "") -> None:
-        label = unicodedata.normalize("NFC", label.strip())
+        label = unicodedata.normalize("NFC", " ".join(label.replace("\0", "").split()))
         self._paths += path.encode(errors="surrogateescape")
         self._path_ends.append(len(self._paths))
         self._labels.append(self._label_numbers.setdefault(label, len(self._label_numbers)))

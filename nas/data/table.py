@@ -1,7 +1,9 @@
 """Lists the images of a CSV file of paths and labels, with optional splits and groups."""
 
 import csv
+import os
 import re
+import unicodedata
 from pathlib import Path
 from typing import TextIO
 
@@ -49,6 +51,12 @@ def _find_header(file: TextIO, path: Path) -> tuple[int, str, list[str], dict[st
     raise InputError(f"{path}: found no header with 'path' and 'label' columns in the first {MAX_TITLE_LINES} lines")
 
 
+def _as_on_disk(name: str, folder: Path) -> str:
+    """An accent is one character or two, depending on the system that wrote the name."""
+    spellings = () if name.isascii() else (name, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD")))
+    return next((spelt for spelt in spellings if os.path.exists(folder / spelt)), name)  # noqa: PTH110 (never raises)
+
+
 def _read(file: TextIO, path: Path) -> Listing:
     header_line, separator, names, columns = _find_header(file, path)
     listing = Listing(path.parent)
@@ -69,7 +77,7 @@ def _read(file: TextIO, path: Path) -> Listing:
         split = cells.get("split", "").lower()
         if split and split not in SPLIT_ALIASES:
             raise InputError(f"{place}: {unknown('split', split, SPLIT_ALIASES)}")
-        image = cells["path"].replace("\\", "/")
+        image = _as_on_disk(cells["path"].replace("\\", "/"), path.parent)
         listing.add(image, cells["label"], SPLIT_ALIASES.get(split, TRAIN), cells.get("group", "").casefold())
     if not len(listing):
         raise InputError(f"{path}: no row has both a path and a label")

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from nas import machine
 from nas.engine.proposer import Proposal, Proposer
 from nas.engine.screen import Screen
 from nas.engine.trainer import Trainer
@@ -80,7 +81,9 @@ class SearchLoop:
     def _propose_and_screen(self, wanted: int) -> list[Proposal]:
         passed: list[Proposal] = []
         while len(passed) < wanted and self.limits.seconds_left > 0:
-            if not (proposal := self.proposer.propose()):
+            with machine.working():
+                proposal = self.proposer.propose()
+            if not proposal:
                 self.space_ran_out = not passed
                 break
             if objection := self.screen.objection(proposal.arch, proposal.arch.counts(self.screen.shape)):

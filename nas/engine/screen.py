@@ -10,6 +10,7 @@ from nas.errors import Failure, InputError
 from nas.timing.latency import Latency
 from nas.timing.paced import PacedTimer
 from nas.timing.predictor import LatencyPredictor, work
+from nas.timing.target import too_large
 from nas.units import format_cost
 from search_spaces import Architecture, Counts, Shape, Space
 
@@ -49,7 +50,7 @@ class Screen:
 
     def objection(self, arch: Architecture, counts: Counts) -> str | None:
         """Why the candidate is not worth measuring, or None."""
-        if breach := self.budgets.breach(counts):
+        if breach := self.budgets.breach(counts) or too_large(counts):
             return breach
         for budget in self.budgets.timed if len(self._predictor) >= TRUSTED_AFTER else ():
             if (predicted := self.estimate(arch, budget.metric)) > HOPELESS * budget.limit:
@@ -76,6 +77,8 @@ def check_reachable(space: Space, budgets: Budgets, paced: PacedTimer) -> None:
                 f"nothing in the space meets {budget}: the cheapest network, {cheapest(budget.metric).summary()}, "
                 f"has {budget.metric} {format_cost(budget.metric, least)} ({least:,})"
             )
+    if reason := too_large(cheapest("params").counts(shape)):
+        raise InputError(f"even the smallest network of the space is too large: {reason}")
     if not budgets.timed:
         return
     archs = list(dict.fromkeys(map(cheapest, ("flops", "params", "depth"))))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Self
 
 import torch
 
+from nas import machine
 from nas.cluster.private import ray_session
 from nas.errors import Failure
 from nas.storage.ledger import Ledger
@@ -101,7 +102,8 @@ class Trainer:
     def _started_pool(self) -> "TrialPool":
         if not self._pool:
             room = self._task.pixels.nbytes + _WEIGHTS_BYTES
-            folder = self._resources.enter_context(ray_session(self._address, self._local_gpus(), room))
+            with machine.working():
+                folder = self._resources.enter_context(ray_session(self._address, self._local_gpus(), room))
             from nas.cluster.pool import TrialPool
 
             self._pool = self._resources.enter_context(TrialPool(self._task, self._device, folder))

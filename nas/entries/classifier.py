@@ -7,8 +7,9 @@ import numpy as np
 import onnxruntime
 
 from nas import machine
-from nas.data.images import open_rgb, square_pixels
+from nas.data.images import BadImage, open_rgb, square_pixels
 from nas.entries.manifest import Provenance, TestScores
+from nas.errors import Failure
 from nas.metrics import recalls, score
 from nas.timing.probe import usable_cores
 
@@ -35,7 +36,11 @@ class Classifier:
     def test(self, paths: Sequence[str], labels: np.ndarray, training: Provenance) -> TestScores:
         best_five = []
         for start in range(0, len(paths), _BATCH):
-            logits = self.logits(np.stack([preprocess(path, training) for path in paths[start : start + _BATCH]]))
+            try:
+                images = [preprocess(path, training) for path in paths[start : start + _BATCH]]
+            except BadImage as error:
+                raise Failure(f"a test image changed during the training: {error}. Restore it and run again") from None
+            logits = self.logits(np.stack(images))
             best_five.append(np.argsort(-logits, axis=1, kind="stable")[:, :5])
         ranked = np.concatenate(best_five)
         return TestScores(

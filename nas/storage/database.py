@@ -93,20 +93,19 @@ class Database:
         with self.transaction() as connection:
             exists = sa.inspect(connection).has_table(VERSION_TABLE)
             found = connection.scalar(sa.text(f"SELECT version_num FROM {VERSION_TABLE}")) if exists else None
-        if found == REVISION:
-            return
         if found is None and not create:
             raise NoStudies(self.name)
-        if found is not None and not (found.isdigit() and found < REVISION):
+        if found is not None and not (found.isdigit() and found <= REVISION):
             raise InputError(f"{self.name} was written by a newer release of comnet-nas; upgrade to open it")
-        self._migrate()
+        if self.file and create:  # Without a write-ahead log, a reader would block the search.
+            with self.explaining_errors(), self.engine.connect() as connection:
+                connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+        if found != REVISION:
+            self._migrate()
 
     def _migrate(self) -> None:
         from alembic import command, config
 
-        if self.file:
-            with self.explaining_errors(), self.engine.connect() as connection:
-                connection.exec_driver_sql("PRAGMA journal_mode=WAL")
         settings = config.Config()
         settings.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
         with self.transaction(write=True) as connection:

@@ -2,10 +2,18 @@
 
 from typing import Literal
 
-from search_spaces import Shape
+from search_spaces import Counts, Shape
 from search_spaces.documents import Schema, digest
 
 MAX_INPUT_SIZE = 4096
+# An ONNX file holds at most 2 GB.
+MAX_PARAMS = 500_000_000
+
+
+def too_large(counts: Counts) -> str | None:
+    if counts.params > MAX_PARAMS:
+        return f"it has {counts.params:,} parameters, and one ONNX file holds at most {MAX_PARAMS:,}"
+    return None
 
 
 class Target(Schema):

@@ -1,4 +1,5 @@
 import shutil
+import unicodedata
 
 import numpy as np
 import pytest
@@ -107,6 +108,7 @@ def load_table(folder, text):
     "resave",
     [
         lambda text: text,
+        lambda text: unicodedata.normalize("NFD", text),
         lambda text: "\ufeff" + text.replace(",", ";").replace("\n", "\r\n;\r\n"),
         lambda text: "My images, 2026\n\n" + text.replace(",", "\t").replace("path\tlabel", "File Name\tCLASS"),
         lambda text: text.replace(",", " , ").replace("/", "\\").replace("0.png , cat", "0.png , Cat"),
