@@ -1,5 +1,3 @@
-import csv
-import io
 from dataclasses import replace
 
 from helpers import latency_of
@@ -9,7 +7,6 @@ from hypothesis import strategies as st
 from nas.budget import Budgets
 from nas.front import pareto_front, references_that_win
 from nas.study import Candidate
-from nas.tabular import to_csv
 from search_spaces import Counts
 
 BUDGETS = Budgets.parse("latency<8ms")
@@ -42,10 +39,3 @@ def test_a_reference_wins_only_at_no_more_cost():
     front, reference = [candidate(1, 4, 0.8)], candidate(2, 3, 0.9, origin="reference")
     assert references_that_win([reference], front, "latency") == [reference]
     assert not references_that_win([replace(reference, latency=latency_of(5))], front, "latency")
-
-
-@given(st.text(st.characters(exclude_characters="\0"), max_size=8) | st.sampled_from(["=1+1", " @x", "-a", "\t=1"]))
-def test_no_text_becomes_a_formula_in_csv(text):
-    [_, [cell, number]] = csv.reader(io.StringIO(to_csv([{"a": text, "b": -1}], ["a", "b"]), newline=""))
-    assert cell in (text, f"'{text}") and not cell.lstrip().startswith(tuple("=+-@"))
-    assert number == "-1"

@@ -10,6 +10,8 @@ from nas.entries.manifest import Manifest, Timing
 from nas.metrics import sampling_error
 from nas.units import format_count
 
+# What could start markup. An underscore inside a word, a colon before a space and a < before a limit cannot.
+_MARKUP = re.compile(r"[\\`*\[\]|&$~@#]|(?<![^\W_])_|_(?![^\W_])|:(?! )|<(?![=0-9])|(?<=www)\.|^[-+>]")
 _USAGE = """\
 Run these inside this folder, with an image of your own as `image.jpg`. With ONNX Runtime:
 
@@ -53,7 +55,7 @@ print(model.pretrained_cfg["label_names"][model(transform(image)[None]).argmax()
 
 def as_text(text: object) -> str:
     """Markdown that shows the text as it is: no link, image, tag or table cell can come of it."""
-    return re.sub(r"([\\`*_\[\]<>|&$~:@#!])", r"\\\1", " ".join(str(text).split()))
+    return _MARKUP.sub(r"\\\g<0>", " ".join(str(text).split()))
 
 
 def finishing_command(manifest: Manifest) -> str:

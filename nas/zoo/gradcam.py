@@ -13,7 +13,7 @@ from nas.errors import InputError
 from nas.zoo.registration import load_timm_folder
 
 # On small images the last stages see one pixel, so the deepest stage with a map this wide is used.
-LEAST_MAP_SIZE = 4
+LEAST_MAP_SIZE = 3
 _SHOWN_SIZES = (224, 1024)
 
 

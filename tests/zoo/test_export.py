@@ -132,4 +132,4 @@ def test_an_onnx_file_that_differs_from_torch_is_caught():
 def test_an_entry_of_the_first_format_opens_whole(cli):
     folder = Path(__file__).parent / "format-1"
     assert cli("zoo", "verify", folder, "--format", "json")[0]["ok"]
-    assert cli("zoo", "show", folder, "--format", "json")["training"]["test"]["images"] == 30
+    assert cli("zoo", "show", folder, "--format", "json")["training"]["test"]["images"] == 2000

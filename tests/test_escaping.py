@@ -1,0 +1,25 @@
+import csv
+import io
+
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from nas.entries.card import as_text
+from nas.tabular import to_csv
+
+
+@given(st.text(st.characters(exclude_characters="\0"), max_size=8) | st.sampled_from(["=1+1", " @x", "-a", "\t=1"]))
+def test_no_text_becomes_a_formula_in_csv(text):
+    [_, [cell, number]] = csv.reader(io.StringIO(to_csv([{"a": text, "b": -1}], ["a", "b"]), newline=""))
+    assert cell in (text, f"'{text}") and not cell.lstrip().startswith(tuple("=+-@"))
+    assert number == "-1"
+
+
+pieces = ["_", "*", "a", " ", "<b>", "![x](y)", "http://z", "`", "#", "&amp;", "\\", "-", "\n", "<", "<8ms"]
+
+
+@given(st.lists(st.sampled_from(pieces), max_size=8).map("".join))
+def test_no_text_becomes_markup_in_markdown(text):
+    [paragraph] = MarkdownIt().parseInline(as_text(text))
+    assert [(token.type, token.content) for token in paragraph.children] in ([], [("text", " ".join(text.split()))])
