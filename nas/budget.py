@@ -112,7 +112,7 @@ def _parse_one(text: str) -> Budget:
     sign, quantity = rest
     if sign.startswith(">"):
         raise InputError(f"budget '{text}': a budget is an upper limit; write '{metric}<{example}'")
-    units = MILLISECONDS if metric in TIMED else {"": "1"} if metric == "depth" else MULTIPLES
+    units = MILLISECONDS if metric in TIMED else MULTIPLES
     if (limit := parse_quantity(quantity, units)) is None:
         needs = " with a unit (us, ms or s)" if metric in TIMED else ""
         raise InputError(f"budget '{text}': the limit must be a positive number{needs}, as in '{metric}<{example}'")

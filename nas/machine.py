@@ -13,9 +13,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from nas.timing.probe import open_lock
+
 log = logging.getLogger(__name__)
 
-# Folders, because any user can lock one whoever made it. Not under TMPDIR, which differs between jobs.
+# Not under TMPDIR, which differs between jobs.
 _GATE, _FLOOR = Path("/tmp/comnet-nas-gate"), Path("/tmp/comnet-nas-floor")
 _POLL_SECONDS = 0.01
 _PATIENCE_SECONDS = 20
@@ -23,8 +25,7 @@ _PATIENCE_SECONDS = 20
 
 @contextmanager
 def _locked(folder: Path, mode: int, wait: float) -> Iterator[bool]:
-    folder.mkdir(exist_ok=True)
-    descriptor = os.open(folder, os.O_RDONLY)
+    descriptor = open_lock(folder)
     try:
         yield _acquire(descriptor, mode, wait)
     finally:

@@ -16,8 +16,8 @@ from search_spaces import Architecture, load_architecture, parse_architecture, p
 from search_spaces.families.stock import Stock
 
 _ID = re.compile(r"[0-9a-fA-F]{1,12}")
-_HUB_NAME = re.compile(r"(?:hf[-_]hub:)?(\w[\w-]*/\w[\w.-]*)")
-_ARCHITECTURE_SUFFIXES = (".yaml", ".yml", ".json")
+# Any other OWNER/NAME may be a mistyped path, which must not cause a download.
+_HUB_NAME = re.compile(r"(?:hf[-_]hub:|(?=timm/))(\w[\w-]*/\w[\w.-]*)")
 
 
 @dataclass(frozen=True)
@@ -84,10 +84,13 @@ def resolve_model(text: str, zoo: Path, db: str | None = None, study: str | None
         return Model(arch, default_name(arch), study=found, target=found.settings.target, budgets=budgets)
     if (path / "config.json").is_file():
         return _from_timm_folder(path.resolve(), path.resolve().name)
-    if path.suffix.lower() in _ARCHITECTURE_SUFFIXES or ("/" in text and Path(text.split("/")[0]).exists()):
-        raise InputError(f"there is no architecture file, zoo entry or timm folder at '{text}'")
     if hub := _HUB_NAME.fullmatch(text):
         return _from_timm_folder(_download(hub[1]), hub[1].split("/")[1])
+    if "/" in text or "." in text:
+        raise InputError(
+            f"there is no architecture file, zoo entry or timm folder at '{text}'. "
+            "A model on the hub is written timm/NAME or hf-hub:OWNER/NAME"
+        )
     return Model(arch := named_architecture(text), default_name(arch))
 
 

@@ -45,7 +45,7 @@ def test_mistakes_are_explained(text, message):
 
 @given(st.sampled_from(["latency", "p99", "flops", "params", "depth"]), st.integers(1, 999), st.booleans())
 def test_a_budget_reads_back_as_printed(metric, number, inclusive):
-    limit = number * 1_000_003 if metric in ("flops", "params") else number / 8
+    limit = number * 1_000_003 if metric in ("flops", "params", "depth") else number / 8
     budget = Budget(metric, limit, inclusive)
     assert Budgets.parse(str(budget)).limits == (budget,)
 

@@ -8,8 +8,6 @@ from nas.cli import options as shared
 from nas.cli.options import Format
 from nas.cli.output import console, print_data, print_table, say
 
-_STUDY_COLUMNS = ("name", "running", "trials", "rejected", "front", "best", "metric", "budget", "data", "target")
-
 
 def front(
     every: Annotated[bool, Option("--all", help="List every candidate, not only the front.")] = False,
@@ -66,23 +64,25 @@ def studies(db: shared.Db = None, form: shared.FormatOption = Format.table) -> N
 
     rows = []
     with Store(db) as store:
+        store.study()  # Says what to run if there is none.
         for study in store.studies():
             settings, candidates = study.settings, store.candidates(study)
             models = pareto_front(candidates, settings.budgets)
-            values = (
-                study.name,
-                store.is_live(study),
-                sum(c.is_trial for c in candidates),
-                sum(c.status == "rejected" for c in candidates),
-                len(models),
-                models[-1].accuracy if models else None,
-                settings.metric,
-                str(settings.budgets),
-                settings.data.source,
-                str(settings.target),
+            rows.append(
+                {
+                    "name": study.name,
+                    "running": store.is_live(study),
+                    "trials": sum(c.is_trial for c in candidates),
+                    "rejected": sum(c.status == "rejected" for c in candidates),
+                    "front": len(models),
+                    "best": models[-1].accuracy if models else None,
+                    "metric": settings.metric,
+                    "budget": str(settings.budgets),
+                    "data": settings.data.source,
+                    "target": str(settings.target),
+                }
             )
-            rows.append(dict(zip(_STUDY_COLUMNS, values, strict=True)))
-    if not print_data(form, rows, _STUDY_COLUMNS):
+    if not print_data(form, rows):
         print_table(
             ["study", ">trials", ">front", "best proxy score", "settings"],
             (

@@ -89,6 +89,8 @@ def _split_of(name: str) -> int | None:
 def _split_folders(root: Path) -> dict[str, int]:
     """Empty unless there is a training folder with classes in it. A class may well be called `train`."""
     named = {name: split for name in _children(root)[0] if (split := _split_of(name)) is not None}
+    if len(set(named.values())) == 1:  # Alone, `freight train` or `test tube` is a class.
+        named = {name: split for name, split in named.items() if name.lower() in SPLIT_ALIASES}
     with_classes = {split for name, split in named.items() if len(_children(root / name)[0]) > 1}
     if with_classes and TRAIN not in with_classes:
         raise InputError(f"{root}: found {', '.join(named)}, but no train folder with at least two class folders")

@@ -28,25 +28,24 @@ COLUMNS = (
 
 def as_row(entry: Entry) -> dict[str, Any]:
     manifest, training = entry.manifest, entry.manifest.training
-    values = (
-        entry.name,
-        manifest.id,
-        training.kind,
-        training.score,
-        training.score_name,
-        training.size,
-        manifest.timing.latency.median_ms,
-        manifest.params,
-        manifest.flops,
-        manifest.depth,
-        ", ".join(manifest.budget),
-        not manifest.budget_breach,
-        training.data,
-        str(manifest.timing.target),
-        str(entry.folder),
-        None,
-    )
-    return dict(zip(COLUMNS, values, strict=True))
+    return {
+        "name": entry.name,
+        "id": manifest.id,
+        "weights": training.kind,
+        "accuracy": training.score,
+        "metric": training.score_name,
+        "input_size": training.size,
+        "latency_ms": manifest.timing.latency.median_ms,
+        "params": manifest.params,
+        "flops": manifest.flops,
+        "depth": manifest.depth,
+        "budget": ", ".join(manifest.budget),
+        "budget_met": not manifest.budget_breach,
+        "data": training.data,
+        "target": str(manifest.timing.target),
+        "path": str(entry.folder),
+        "problem": None,
+    }
 
 
 def zoo_rows(zoo: Path) -> list[dict[str, Any]]:

@@ -57,6 +57,14 @@ def describe_cpu() -> str:
     return f"{name} ({platform.machine()} {kind}), {os.cpu_count()} cores"
 
 
+def open_lock(folder: Path) -> int:
+    """A descriptor to `flock`. It is of a folder, because any user can lock one, whoever made it."""
+    with contextlib.suppress(FileExistsError):
+        folder.mkdir()
+        folder.chmod(0o755)
+    return os.open(folder, os.O_RDONLY)
+
+
 def _time_model(model: bytes, request: dict[str, Any]) -> list[float]:
     import numpy
     import onnxruntime
@@ -65,9 +73,7 @@ def _time_model(model: bytes, request: dict[str, Any]) -> list[float]:
     options.intra_op_num_threads = request["threads"]
     options.log_severity_level = 3
     # Other machines may be timing on this one too.
-    turn = Path("/tmp/comnet-nas-probe")
-    turn.mkdir(exist_ok=True)
-    lock = os.open(turn, os.O_RDONLY)
+    lock = open_lock(Path("/tmp/comnet-nas-probe"))
     try:
         fcntl.flock(lock, fcntl.LOCK_EX)
         session = onnxruntime.InferenceSession(model, options, providers=[request["provider"]])

@@ -172,7 +172,7 @@ class ProxyRun:
                 fast.wait_for(self._device)
             except (MemoryError, RuntimeError) as error:
                 # Any other error may have left the process unfit for the next trial.
-                if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "allocate" not in str(error):
+                if not fast.is_out_of_memory(error):
                     raise
                 outcome = Outcome("failed", f"out of memory: {first_line(error)}")
             self._seconds += time.monotonic() - start

@@ -14,7 +14,7 @@ from nas.entries.manifest import Provenance
 from nas.errors import Failure, InputError
 from nas.storage import Store
 from nas.storage.ledger import record_full_training
-from nas.training.fast import weights_of
+from nas.training.fast import is_out_of_memory, weights_of
 from nas.training.full import FullTraining, History, Learner
 from nas.training.outcome import Outcome
 from nas.training.processes import joined
@@ -40,7 +40,12 @@ def train_into_zoo(options: TrainOptions, on_step: Callable[[History], None] = l
         )
         log.info("Training %s on %s at %d px, on %s.", plan.folder.name, plan.data.source, plan.size, processes.device)
         with _sole_use(checkpoint) if leads else nullcontext():
-            history = training.run(on_step if leads else lambda _: None)
+            try:
+                history = training.run(on_step if leads else lambda _: None)
+            except (MemoryError, RuntimeError) as error:
+                if is_out_of_memory(error):
+                    raise Failure("training ran out of memory; lower the recipe's batch_size") from error
+                raise
     if not leads:
         return None
     entry = _publish(plan, student, history)

@@ -35,6 +35,9 @@ def test_split_folders_share_one_class_list(tmp_path, names):
 
 def test_a_class_may_be_called_train(tmp_path):
     assert load_dataset(write_images(tmp_path, {"bus": 9, "train": 9})).classes == ["bus", "train"]
+    write_images(tmp_path / "freight train", {"day": 2, "night": 2}, seed=1)
+    shutil.rmtree(tmp_path / "train")
+    assert load_dataset(tmp_path).classes == ["bus", "freight train"]
 
 
 def test_an_imagenet_folder_with_unlabelled_test_images(tmp_path):

@@ -69,3 +69,4 @@ def test_profile_prints_the_documented_keys(cli):
     assert (found["params"], found["flops"], found["depth"]) == (8_807_592, 1_249_573_888, 26)
     assert found["latency_ms"] > 0 and found["id"] == presets()["comnet-a0"].id
     assert "The presets are" in cli("profile", "comnet-z9", code=2)
+    assert "no architecture file" in cli("profile", "zoo/mistyped", code=2)
