@@ -16,11 +16,13 @@ lint: $(VENV)/.dev
 
 install: $(VENV)/.installed
 
-$(VENV)/.installed: pyproject.toml
-	test -x $(BIN)/python || python3 -m venv $(VENV)
+$(VENV)/.installed: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --editable .
 	touch $@
 
-$(VENV)/.dev: $(VENV)/.installed
+$(VENV)/.dev: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --editable '.[dev]'
-	touch $@
+	touch $@ $(VENV)/.installed
+
+$(BIN)/python:
+	python3 -m venv $(VENV)

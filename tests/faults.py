@@ -1,7 +1,6 @@
 """Interrupts a real search again and again, and checks what must survive."""
 
 import os
-import signal
 import time
 from collections import Counter
 
@@ -63,6 +62,3 @@ class FaultySearch:
         with Store(self.db) as store, store.database.transaction() as connection:
             trained = Counter(connection.scalars(sa.select(tables.trainings.c.architecture)))
         assert trained == dict.fromkeys((candidate.id for candidate in self.seen.values()), 1)
-
-
-SIGNALS = {"terminate": (signal.SIGTERM, 1), "ctrl-c": (signal.SIGINT, 1), "ctrl-c twice": (signal.SIGINT, 2)}

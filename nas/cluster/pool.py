@@ -36,6 +36,7 @@ class ProxyTrial(tune.Trainable):
 
         os.environ["HOME"] = os.environ.get("NAS_USER_HOME", str(Path.home()))
         with machine.working():  # Importing torch keeps a core busy for seconds.
+            import timm  # noqa: F401 (or the first trial would wait for it)
             import torch
 
             from nas.training.proxy import ProxyTrainer

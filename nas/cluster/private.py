@@ -26,6 +26,8 @@ from nas.timing.probe import usable_cores
 _ALWAYS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    # A call to Ray after it has stopped would otherwise start another, with Ray's own defaults.
+    "RAY_ENABLE_AUTO_CONNECT": "0",
     "RAY_AIR_NEW_OUTPUT": "0",
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
@@ -85,6 +87,7 @@ def ray_session(address: str | None, gpus: list[int], object_bytes: int) -> Iter
                         _sigterm_blocked(),
                     ):
                         ray.init("local", **_local_options(scratch, gpus, object_bytes), **quietly)
+                    _stop_without_grace(ray._private.worker._global_node)
             except Exception as error:
                 action = f"join the Ray cluster at {address}" if address else "start Ray"
                 raise Failure(f"cannot {action}: {first_line(error)}") from error
@@ -104,6 +107,12 @@ def _sigterm_blocked() -> Iterator[None]:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _stop_without_grace(node: Any) -> None:
+    """At shutdown, Ray would wait a second for each of its processes to heed the SIGTERM that they block."""
+    stop = node.kill_all_processes
+    node.kill_all_processes = lambda **options: stop(**options | {"allow_graceful": False})
 
 
 def _private_home(scratch: Path) -> dict[str, str]:

@@ -4,22 +4,15 @@ import signal
 import subprocess
 from random import Random
 
-from faults import SIGNALS, FaultySearch
+from faults import FaultySearch
 from helpers import assert_all_gone, busy_workers, finish, run, run_json, tiny_search, trials, wait_until
 
 
-def test_a_study_survives_kills_and_signals(images, tmp_path):
-    search, random = FaultySearch(tmp_path, images, total=22), Random(0)
-    search.kill(search.start(), delay=random.uniform(8, 16))
-    search.kill(search.start_and_make_progress(), delay=random.uniform(0, 1))
-    for number, times in SIGNALS.values():
-        search.signal(search.start_and_make_progress(), number, times)
-    finish(search.start())
-    search.check_finished()
+def test_sqlite_survives_a_kill_a_sigterm_and_a_killed_and_a_hung_worker(images, tmp_path):
+    search = FaultySearch(tmp_path, images, total=11, proxy="epochs: 20\nbatch_size: 16")
+    search.kill(search.start_and_make_progress(), delay=Random(0).uniform(0, 1))
+    search.signal(search.start_and_make_progress(), signal.SIGTERM)
 
-
-def test_a_killed_and_a_hung_worker_are_recorded_and_the_search_goes_on(images, tmp_path):
-    search = FaultySearch(tmp_path, images, total=4, proxy="epochs: 40\nbatch_size: 16")
     process = search.start(NAS_STALL_SECONDS="8")
     killed = wait_until(lambda: busy_workers(process))[0]
     killed.kill()
@@ -34,8 +27,12 @@ def test_a_killed_and_a_hung_worker_are_recorded_and_the_search_goes_on(images, 
     assert_all_gone(children)
 
 
-def test_a_database_that_goes_away(images, tmp_path, postgres):
-    search = FaultySearch(tmp_path, images, total=8, db=postgres.new_database())
+def test_postgresql_survives_a_kill_ctrl_c_and_going_away(images, tmp_path, postgres):
+    search = FaultySearch(tmp_path, images, total=16, db=postgres.new_database())
+    search.kill(search.start(), delay=Random(1).uniform(12, 18))
+    for times in (1, 2):
+        search.signal(search.start_and_make_progress(), signal.SIGINT, times)
+
     process = search.start_and_make_progress()
     search.check_nothing_changed()
     children = process.children(recursive=True)
