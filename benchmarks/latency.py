@@ -9,6 +9,7 @@ import numpy as np
 from common import print_markdown
 
 from nas.budget import Budgets
+from nas.timing.latency import slowdown_of
 from nas.timing.paced import PacedTimer
 from nas.timing.predictor import LatencyPredictor, work
 from nas.timing.timer import Timer
@@ -30,8 +31,9 @@ def main() -> None:
         rows.append((name, f"{np.median(gaps):.1%}", f"{np.quantile(gaps, 0.9):.1%}"))
     print(timer.target)
     print_markdown(("two timings of a network differ by", "median", "90th percentile"), rows)
-    held = np.mean([b.raw_ms <= a.high_ms for a, b in zip(first, again, strict=False)])
-    margin = np.median([result.high_ms / result.median_ms - 1 for result in first])
+    allowed = [result.allowing_for(slowdown_of(first)) for result in first]
+    held = np.mean([b.raw_ms <= a.high_ms for a, b in zip(allowed, again, strict=False)])
+    margin = np.median([result.high_ms / result.median_ms - 1 for result in allowed])
     print(
         f"The later raw timing was within the first one's allowance for {held:.0%}; the median margin was {margin:.0%}."
     )

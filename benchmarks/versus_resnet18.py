@@ -17,7 +17,7 @@ from common import print_markdown
 import nas
 from nas.budget import Budgets
 from nas.data import load_dataset
-from nas.entries import Entry
+from nas.entries import Entry, list_entries
 from nas.models import named_architecture
 from nas.timing.latency import Latency, Pass
 from nas.timing.timer import Timer
@@ -120,8 +120,10 @@ def main() -> None:
     with ProcessPoolExecutor(args.jobs, multiprocessing.get_context("spawn")) as pool:
         for stage in stages:
             list(pool.map(train, stage, [args.minutes] * len(stage)))
+    # Not like for like: it shows what more time gives the searched network.
+    train(replace(base, name="searched-longer"), 1.35 * args.minutes)
 
-    entries = [Entry.read(folder) for folder in sorted(zoo / str(o.name) for stage in stages for o in stage)]
+    entries = [Entry.read(folder) for folder in list_entries(zoo)]
     rows = []
     for entry, latency in zip(entries, time_together(entries), strict=True):
         training, spent = entry.manifest.training, json.loads((args.folder / f"{entry.name}.json").read_text())

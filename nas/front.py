@@ -5,17 +5,23 @@ from typing import Any
 
 from nas.budget import Budgets
 from nas.study import REFERENCE, Candidate, Settings
+from nas.timing.latency import slowdown_of
 
 
 def eligible(candidates: Iterable[Candidate], budgets: Budgets) -> list[Candidate]:
-    """Those that were measured, meet every budget and finished the whole proxy training."""
+    """Those that were measured, meet every budget and finished the whole proxy training.
+
+    Pass all of a study's candidates. Slow spells seen while timing any of them count against the others too.
+    """
+    candidates = list(candidates)
+    slowdown = slowdown_of(candidate.latency for candidate in candidates)
     return [
         candidate
         for candidate in candidates
         if candidate.status == "complete"
         and candidate.origin != REFERENCE
         and candidate.latency
-        and not budgets.breach(candidate.counts, candidate.latency)
+        and not budgets.breach(candidate.counts, candidate.latency.allowing_for(slowdown))
     ]
 
 

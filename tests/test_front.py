@@ -39,3 +39,10 @@ def test_a_reference_wins_only_at_no_more_cost():
     front, reference = [candidate(1, 4, 0.8)], candidate(2, 3, 0.9, origin="reference")
     assert references_that_win([reference], front, "latency") == [reference]
     assert not references_that_win([replace(reference, latency=latency_of(5))], front, "latency")
+
+
+def test_a_slow_spell_seen_later_takes_a_model_near_the_limit_off_the_front():
+    early = [candidate(1, 4, 0.7), candidate(2, 7, 0.8)]
+    slow = replace(latency_of(9), yardstick_ms=1.5, usual_ms=1.0)
+    assert pareto_front(early, BUDGETS) == early
+    assert pareto_front([*early, replace(early[0], number=3, status="rejected", latency=slow)], BUDGETS) == early[:1]

@@ -58,6 +58,9 @@ def print_verdict(
     if close is not best:
         cost = format_cost(budgets.axis, close.cost(budgets.axis) or 0)
         say(f"The cheaper {close.id} ({close.accuracy:.1%}, {cost}) is within the noise of it.")
+    trained = (c for c in candidates if c.is_trial and (c.accuracy or 0) > best.accuracy)
+    if risky := [c.id for c in trained if not budgets.breach(c.counts, c.latency)]:
+        say(f"Left out {', '.join(risky[:5])}: more accurate, but too slow in the slow spells seen since their timing.")
     for reference in references_that_win(candidates, front, budgets.axis):
         say(f"The reference model {reference.label} beats part of the front: {reference.accuracy:.1%} at no more cost.")
     say(f"Budget: {budgets}")

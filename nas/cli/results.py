@@ -40,7 +40,7 @@ def show_front(
     models = pareto_front(candidates, budgets, settings.budgets.axis)
     for model in pareto_front(candidates, settings.budgets):
         if not extra.breach(model.counts, model.latency, margin=False) and model not in models:
-            say(f"Left out {model.id}: {extra.breach(model.counts, model.latency)}.", stderr=True)
+            say(f"Left out {model.id}: it is too close to {extra}.", stderr=True)
     listed = [c for c in candidates if not extra.breach(c.counts, c.latency, margin=False)] if every else models
     if print_data(form, as_rows(listed, models, settings), COLUMNS):
         return

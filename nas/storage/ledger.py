@@ -140,7 +140,8 @@ class Ledger:
         result: dict[str, Any] = {"status": outcome.status, "reason": outcome.reason}
         result["elapsed"] = time.monotonic() - self._clock_start
         finished = replace(candidate, accuracy=outcome.accuracy, **result)
-        on_front = {model.number for model in pareto_front([*self.front, finished], settings.budgets)}
+        front = pareto_front((self.candidates | {candidate.number: finished}).values(), settings.budgets)
+        on_front = {model.number for model in front}
         unneeded = self._on_no_other_front([model for model in self.front if model.number not in on_front])
         if candidate.number not in on_front:
             outcome = replace(outcome, weights=None)
@@ -153,8 +154,7 @@ class Ledger:
             training = training or _insert_training(connection, self.study, candidate.id, outcome, **how)
             connection.execute(self._update(candidate).values(training=training, **result))
         finished = self._remember(replace(finished, training=training))
-        self.front = [model for model in [*self.front, finished] if model.number in on_front]
-        self.front.sort(key=lambda model: model.accuracy or 0)
+        self.front = [self.candidates[model.number] for model in front]
         self.trials += finished.is_trial
         return finished
 

@@ -2,8 +2,8 @@
 
 import math
 import statistics
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 # The least that two measurements are taken to differ by, however steady the machine looks.
@@ -76,6 +76,13 @@ class Latency:
     def is_steady(self) -> bool:
         return self.spread_ms <= LEAST_MARGIN * self.median_ms
 
+    def allowing_for(self, slowdown: float) -> "Latency":
+        """The same measurement, once the machine is known to have spells this many times slower than usual."""
+        high = self.median_ms * slowdown + self.spread_ms
+        if high <= self.high_ms:
+            return self
+        return replace(self, high_ms=high, p99_high_ms=self.p99_high_ms and self.p99_high_ms * high / self.high_ms)
+
     def reading(self, metric: str) -> Reading | None:
         """The `latency` or the `p99`, which is None after too few runs."""
         if metric == "latency":
@@ -84,6 +91,17 @@ class Latency:
         if self.p99_ms is None or self.p99_low_ms is None or self.p99_high_ms is None:
             return None
         return Reading(self.p99_ms, self.p99_low_ms, self.p99_high_ms)
+
+
+def slow_reading(readings: Iterable[float]) -> float:
+    """What the yardstick exceeds a tenth of the time."""
+    ordered = sorted(readings)
+    return ordered[round(0.9 * (len(ordered) - 1))]
+
+
+def slowdown_of(latencies: Iterable[Latency | None]) -> float:
+    """How many times slower than usual the machine was in the slow spells among these measurements."""
+    return slow_reading([t.yardstick_ms / t.usual_ms for t in latencies if t and t.yardstick_ms and t.usual_ms] or [1])
 
 
 def _tail(runs: list[float], slowdown: float) -> tuple[float, ...]:

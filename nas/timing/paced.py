@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 
 from nas.budget import Budgets
-from nas.timing.latency import Latency, Pace, Pass
+from nas.timing.latency import Latency, Pace, Pass, slow_reading
 from nas.timing.runtimes import CannotRun
 from nas.timing.timer import Timer
 from search_spaces import Architecture, parse_architecture
@@ -49,7 +49,7 @@ class PacedTimer:
     def _pace(self) -> Pace:
         """The usual pace is fixed once, so that all of a study's latencies are stated at the same one."""
         self._usual_ms = self._usual_ms or statistics.median(self._readings)
-        return Pace(self._usual_ms, sorted(self._readings)[round(0.9 * (len(self._readings) - 1))])
+        return Pace(self._usual_ms, slow_reading(self._readings))
 
     def _read(self, slot: int) -> float:
         return statistics.median(self.timer.run_pass(slot, Budgets(), seconds=_YARDSTICK_SECONDS))

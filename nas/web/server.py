@@ -46,6 +46,13 @@ def stop_address_lookups() -> None:
     net_util.get_internal_ip = net_util.get_external_ip = lambda: None  # type: ignore[assignment]
 
 
+def _warm_up() -> None:
+    """Does the pages' slow imports before the first visitor waits for them."""
+    from nas.web import figures, session  # noqa: F401
+
+    figures.learning_curve([]).to_json()
+
+
 def serve(db: str | None, zoo: Path, study: str | None, port: int | None) -> None:
     from streamlit.web import bootstrap
 
@@ -59,6 +66,7 @@ def serve(db: str | None, zoo: Path, study: str | None, port: int | None) -> Non
     assert spec and spec.origin
     options = {**_OPTIONS, "server.port": chosen}
     stop_address_lookups()
+    _warm_up()
     bootstrap.load_config_options(options)
     log.info("The dashboard is at http://127.0.0.1:%d. Ctrl-C stops it.", chosen)
     bootstrap.run(spec.origin, False, [str(zoo.absolute()), study or ""], options)
