@@ -35,6 +35,7 @@ class Advisor:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         warnings.filterwarnings("ignore", category=optuna.exceptions.ExperimentalWarning)
         self.study = optuna.create_study(directions=["maximize", "minimize"], sampler=self._sampler(sampler, seed))
+        self._generation = 0
         self._open: dict[str, optuna.Trial] = {}
         self._accepted: set[tuple[int, ...]] = set()
 
@@ -63,7 +64,10 @@ class Advisor:
         trial = self.study.ask(self._distributions)
         if isinstance(self.study.sampler, optuna.samplers.NSGAIISampler):
             # It breeds only from trials with a generation, which it gives only to those that it chose itself.
-            self.study.sampler.get_trial_generation(self.study, self.study.get_trials(deepcopy=False)[-1])
+            generation = self.study.sampler.get_trial_generation(self.study, self.study.get_trials(deepcopy=False)[-1])
+            if generation > self._generation:  # Or it would later recurse through every generation at once.
+                self.study.sampler.get_parent_population(self.study, generation)
+                self._generation = generation
         return trial
 
     def discard(self, trial: optuna.Trial) -> None:

@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 import pytest
-from helpers import latency_of
+from helpers import latency_of, made_up_results
 
 from nas.budget import Budgets
+from nas.engine import advisor
 from nas.engine.advisor import SAMPLERS
 from nas.engine.proposer import Proposer
 from nas.engine.screen import Screen
@@ -64,3 +65,13 @@ def test_a_budget_that_random_draws_never_meet_still_finds_models():
     least = space.architecture(space.cheapest(lambda arch: arch.counts().flops)).counts().flops
     _, history = simulate(space, f"flops<{least * 1.1:.0f}", "gain", 5)
     assert sum(candidate.is_trial for candidate in history) == 5
+
+
+def test_nsga2_resumes_a_study_of_many_generations(monkeypatch):
+    monkeypatch.setattr(advisor, "POPULATION", 2)
+    advice = advisor.Advisor(space := load_space("comnet"), Screen(Budgets(), Shape()), "nsga2", 0)
+    for arch, point, counts, latency, accuracy in made_up_results(1200, 0):
+        advice.tell(
+            Candidate(0, arch.id, arch.document(), "random", counts, "complete", None, point, latency, accuracy)
+        )
+    assert space.architecture(advice.ask().params).counts().flops > 0
