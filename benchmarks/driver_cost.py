@@ -1,6 +1,7 @@
 """What one trial costs the driver in a long study: proposing, preparing and timing, recording, and resuming.
 
-The study's earlier results are made up. The sampler, the database and the timing are real.
+The study's earlier results are made up. The sampler, the database and the timing are real. Timing is in
+elapsed time, and the rest in processor time.
 
 python benchmarks/driver_cost.py
 """
@@ -24,25 +25,25 @@ from search_spaces import load_space
 use_test_helpers()
 from helpers import fill_study, made_up_results  # noqa: E402
 
-REPEATS = 10
+REPEATS = 3
 
 
 def sampler_costs(ledger: Ledger, sampler: str) -> tuple[float, float]:
-    settings, start = ledger.study.settings, time.perf_counter()
+    settings, start = ledger.study.settings, time.process_time()
     proposer = Proposer(
         load_space("comnet"), Screen(settings.budgets, settings.target.shape), sampler, 0, ledger.candidates.values()
     )
-    resumed = time.perf_counter()
+    resumed = time.process_time()
     for _ in range(REPEATS):
         proposer.propose()
-    return resumed - start, (time.perf_counter() - resumed) / REPEATS
+    return resumed - start, (time.process_time() - resumed) / REPEATS
 
 
 def recording_cost(ledger: Ledger) -> float:
-    start = time.perf_counter()
+    start = time.process_time()
     for arch, point, counts, latency, accuracy in made_up_results(REPEATS, seed=len(ledger.candidates)):
         ledger.finish(ledger.add(arch, "random", counts, point, latency), Outcome("complete", accuracy=accuracy))
-    return (time.perf_counter() - start) / REPEATS
+    return (time.process_time() - start) / REPEATS
 
 
 def timing_cost(ledger: Ledger) -> float:
