@@ -173,4 +173,6 @@ def fill_study(db, count, name=None, seed=0, budget=("latency<8ms",), **planted)
                 if not breach:
                     curve = [{"epoch": 1, "loss": 1.0}, {"epoch": 2, "loss": 0.5}]
                     ledger.finish(candidate, Outcome("complete", accuracy=accuracy, curve=curve, weights=b"weights"))
+                # The front is all that the next result is compared with here, and 10,000 results then take seconds.
+                ledger.candidates = {model.number: model for model in ledger.front}
     return study
