@@ -22,7 +22,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         os.environ["NAS_CACHE"] = str(folder / "cache")
-        search = FaultySearch(folder, write_images(folder / "images", {"a": 60, "b": 60, "c": 60}), total=100)
+        search = FaultySearch(folder, write_images(folder / "images", {"a": 60, "b": 60, "c": 60}), total=70)
         for kill in range(KILLS):
             starting = kill % 2 == 0
             delay = random.uniform(2, 16) if starting else random.uniform(0, 2.5)

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from nas.entries.card import arch_yaml, as_text
-from nas.front import pareto_front, references_that_win
+from nas.front import left_out, pareto_front, references_that_win
 from nas.metrics import sampling_error
 from nas.storage import Store
 from nas.study import Candidate
@@ -93,6 +93,8 @@ with headline:
     else:
         st.header("No trained model clearly fits" if view.front else "No training has finished yet", anchor=False)
     st.caption(as_text(f"Latencies hold on {settings.target}"))
+    if risky := left_out(view.candidates, front, budgets):
+        st.caption(f"More accurate, but too slow in the slow spells seen since: {', '.join(m.id for m in risky[:5])}")
     for reference in references_that_win(view.candidates, front, axis):
         cost = format_cost(axis, reference.cost(axis) or 0)
         st.warning(

@@ -36,6 +36,14 @@ def pareto_front(candidates: Iterable[Candidate], budgets: Budgets, axis: str | 
     return front
 
 
+def left_out(candidates: Iterable[Candidate], front: list[Candidate], budgets: Budgets) -> list[Candidate]:
+    """Models that beat the front's best and fitted when they were timed, but not in the slow spells seen since."""
+    best = front[-1].accuracy or 0 if front else 0
+    return [
+        c for c in candidates if c.is_trial and (c.accuracy or 0) > best and not budgets.breach(c.counts, c.latency)
+    ]
+
+
 def references_that_win(candidates: Iterable[Candidate], front: list[Candidate], axis: str) -> list[Candidate]:
     """Reference models that score higher than some model of the front, at no more cost."""
     return [

@@ -12,7 +12,7 @@ from rich.text import Text
 from nas.budget import Budgets
 from nas.cli.options import Format
 from nas.cli.output import command_line, console, plain, print_data, say, table
-from nas.front import COLUMNS, as_rows, pareto_front, references_that_win
+from nas.front import COLUMNS, as_rows, left_out, pareto_front, references_that_win
 from nas.metrics import sampling_error
 from nas.study import REFERENCE, Candidate, Settings, Study
 from nas.units import format_cost, format_count, format_duration
@@ -58,8 +58,7 @@ def print_verdict(
     if close is not best:
         cost = format_cost(budgets.axis, close.cost(budgets.axis) or 0)
         say(f"The cheaper {close.id} ({close.accuracy:.1%}, {cost}) is within the noise of it.")
-    trained = (c for c in candidates if c.is_trial and (c.accuracy or 0) > best.accuracy)
-    if risky := [c.id for c in trained if not budgets.breach(c.counts, c.latency)]:
+    if risky := [model.id for model in left_out(candidates, front, budgets)]:
         say(f"Left out {', '.join(risky[:5])}: more accurate, but too slow in the slow spells seen since their timing.")
     for reference in references_that_win(candidates, front, budgets.axis):
         say(f"The reference model {reference.label} beats part of the front: {reference.accuracy:.1%} at no more cost.")

@@ -20,7 +20,7 @@ class Pass(NamedTuple):
 
 
 class Pace(NamedTuple):
-    """The yardstick's time: its median when the study began, and its `slow_reading` of late."""
+    """The yardstick's time: its median when the study began, and what it has lately exceeded a tenth of the time."""
 
     usual_ms: float
     slow_ms: float
@@ -94,13 +94,9 @@ class Latency:
 
 
 def slow_reading(readings: Iterable[float]) -> float:
-    """What the yardstick exceeds a tenth of the time, raised for what it cannot cancel.
-
-    Networks feel a slow spell differently, so about half of a machine's swing stays in the corrected times.
-    """
+    """What the yardstick exceeds a tenth of the time."""
     ordered = sorted(readings)
-    fast, slow = (ordered[round(share * (len(ordered) - 1))] for share in (0.1, 0.9))
-    return slow * math.sqrt(slow / fast)
+    return ordered[round(0.9 * (len(ordered) - 1))]
 
 
 def slowdown_of(latencies: Iterable[Latency | None]) -> float:
