@@ -82,9 +82,9 @@ class ProxyTrainer:
         return outcome
 
     def start(self, arch: Architecture) -> "ProxyRun":
-        return ProxyRun(self.steps(arch), self._device)
+        return ProxyRun(self._steps(arch), self._device)
 
-    def steps(self, arch: Architecture) -> Iterator[Outcome | None]:
+    def _steps(self, arch: Architecture) -> Iterator[Outcome | None]:
         """Yields after each batch, so that the caller can pause it, and the outcome last."""
         task, recipe = self._task, self._task.recipe
         torch.manual_seed(task.seed)
