@@ -1,5 +1,7 @@
 """What makes a training step quick on each device."""
 
+import ctypes
+import platform
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -11,6 +13,8 @@ from torch.nn import functional
 
 from nas.errors import InputError
 from nas.training.recipe import Optimisation
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From malloc.h.
 
 
 def check_device(name: str) -> str:
@@ -55,24 +59,44 @@ class SmallMapConv(nn.Conv2d):
     def forward(self, x: Tensor) -> Tensor:
         height, width = x.shape[-2:]
         kernel, stride = self.kernel_size[0], self.stride[0]
-        if not self.training or self.groups > 1:
+        if not self.training:
             return super().forward(x)
         if max(height, width) <= min(stride, kernel // 2 + 1):  # One output pixel; the other taps meet padding.
-            taps = self.weight[:, :, kernel // 2 :, kernel // 2 :][:, :, :height, :width]
-            weight, pixels = (tensor.permute(0, 2, 3, 1).flatten(1) for tensor in (taps, x))
-            return functional.linear(pixels, weight, self.bias)[:, :, None, None]
-        if kernel == 1 and height * width <= 16 * stride**2 and torch.is_autocast_enabled("cpu"):
-            pixels = x[:, :, ::stride, ::stride].permute(0, 2, 3, 1)
+            first = kernel // 2
+            weight = _channels_last(self.weight)[:, first : first + height, first : first + width].flatten(1)
+            pixels = _channels_last(x).flatten(1)
+            if self.groups == 1:
+                return functional.linear(pixels, weight, self.bias)[:, :, None, None]
+            if height * width == 1 and self.bias is None:
+                groups = pixels.unflatten(1, (self.groups, -1)).transpose(0, 1)
+                outputs = groups @ weight.unflatten(0, (self.groups, -1)).mT
+                return outputs.transpose(0, 1).flatten(1)[:, :, None, None]
+        if kernel == self.groups == 1 and height * width <= 16 * stride**2 and torch.is_autocast_enabled("cpu"):
+            pixels = _channels_last(x)[:, ::stride, ::stride]
             return functional.linear(pixels, self.weight.flatten(1), self.bias).permute(0, 3, 1, 2)
         return super().forward(x)
 
 
+def _channels_last(tensor: Tensor) -> Tensor:
+    """Slice after this, not before: the gradient of a slice takes the layout that its axes are listed in."""
+    return tensor.permute(0, 2, 3, 1)
+
+
 def for_training(network: nn.Module, device: torch.device) -> nn.Module:
     """Moves a network to the device, in its fastest layout. Its outputs and its weights' names stay the same."""
-    for module in network.modules() if device.type == "cpu" else ():
-        if type(module) is nn.Conv2d and _is_plain(module):
-            module.__class__ = SmallMapConv
+    if device.type == "cpu":
+        _keep_freed_memory()
+        for module in network.modules():
+            if type(module) is nn.Conv2d and _is_plain(module):
+                module.__class__ = SmallMapConv
     return network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+
+
+def _keep_freed_memory() -> None:
+    """By default glibc hands each step's tensors back to the kernel, and the next step faults them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, size in ((_M_MMAP_THRESHOLD, 32 << 20), (_M_TRIM_THRESHOLD, 512 << 20)):
+            ctypes.CDLL(None).mallopt(option, size)
 
 
 def _is_plain(conv: nn.Conv2d) -> bool:
@@ -116,11 +140,11 @@ def resized(images: Tensor, size: int) -> Tensor:
     return functional.interpolate(images, (size, size), mode="bilinear", antialias=images.shape[-1] > size)
 
 
-def normalised(pixels: Tensor, mean: Sequence[float], std: Sequence[float], size: int) -> Tensor:
+def normalised(pixels: Tensor, mean: Sequence[float] | Tensor, std: Sequence[float] | Tensor, size: int) -> Tensor:
     """From images × height × width × channels, 0 to 255, to a network's channels-last input."""
     images = resized(pixels.permute(0, 3, 1, 2) / 255, size)
-    images = (images - images.new_tensor(mean)[:, None, None]) / images.new_tensor(std)[:, None, None]
-    return images.contiguous(memory_format=torch.channels_last)
+    centre, scale = (torch.as_tensor(values, device=pixels.device)[:, None, None] for values in (mean, std))
+    return ((images - centre) / scale).contiguous(memory_format=torch.channels_last)
 
 
 def weights_of(network: nn.Module) -> dict[str, Tensor]:

@@ -23,7 +23,7 @@ class ConvBlock(nn.Module):
         y = self.norm(self.conv(x))
         if self.residual:
             y = y + x
-        return y.relu() if self.relu else y
+        return y.relu_() if self.relu else y
 
     @torch.no_grad()
     def reparameterize(self) -> None:
@@ -46,5 +46,7 @@ class Excitation(nn.Module):
         self.excite = nn.Linear(hidden, channels)
 
     def forward(self, x: Tensor) -> Tensor:
-        gate = self.excite(self.squeeze(x.mean((2, 3))).relu()).sigmoid()
+        # The gradient of a mean is a full map in the wrong layout; that of a sum costs nothing.
+        means = x.sum((2, 3)) / (x.shape[2] * x.shape[3]) if self.training else x.mean((2, 3))
+        gate = self.excite(self.squeeze(means).relu()).sigmoid()
         return x * gate[:, :, None, None]

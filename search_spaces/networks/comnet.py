@@ -23,7 +23,7 @@ class CoMNetUnit(nn.Module):
         y = self.sae(self.pyramidal(self.columns(self.squeeze(x))))
         if self.lrc is not None:
             y = y + self.lrc(self.pool(x))
-        return y.relu()
+        return y.relu_()
 
 
 class CoMNetNetwork(nn.Module):
