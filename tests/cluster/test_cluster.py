@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 from faults import FaultySearch
-from helpers import ROOT, busy_workers, finish, trials, wait_until
+from helpers import ROOT, busy_workers, finish, stored, trials, wait_until
 
 # Without these, a cluster reports its usage and asks cloud metadata addresses who it is.
 PRIVATE = {
@@ -64,14 +64,30 @@ def remove(node):
     node.wait()
 
 
+def freeze_busy_workers(node):
+    """Holds each in mid-trial, so that what the test sees does not depend on how fast they are."""
+    workers = busy_workers(node)
+    for worker in workers:
+        worker.suspend()
+        wait_until(lambda worker=worker: worker.status() == psutil.STATUS_STOPPED)
+    frozen = [worker for worker in busy_workers(node) if worker in workers]
+    for worker in set(workers) - set(frozen):
+        worker.resume()
+    return frozen
+
+
 def test_every_gpu_is_packed_and_a_lost_node_loses_no_trial(start_node, isolated, images, tmp_path):
     head = start_node(gcs_server_port=6399, include_dashboard=False, num_cpus=3, num_gpus=1)
     second = start_node(gcs_address="127.0.0.1:6399", num_cpus=1, num_gpus=1)
     search = FaultySearch(tmp_path, images, total=6, proxy="epochs: 30\nbatch_size: 16")
     search.arguments += ["--ray-address", "127.0.0.1:6399", "--device", "cuda"]
     process = search.start(prefix=isolated, **PRIVATE)
-    wait_until(lambda: (len(busy_workers(head)), len(busy_workers(second))) == (2, 1) or process.poll() is not None)
+    # The driver has timed its first batches by then, so it waits for no worker to pause.
+    wait_until(lambda: sum(candidate.status != "rejected" for candidate in stored(search.db)) >= 3)
+    wait_until(lambda: (len(freeze_busy_workers(head)), len(freeze_busy_workers(second))) == (2, 1))
     remove(second)
+    for worker in busy_workers(head):
+        worker.resume()
     assert "its node was lost" in finish(process)[1]
     search.check_finished()
     assert {candidate.status for candidate in trials(search.db)} == {"complete"}
