@@ -3,6 +3,7 @@
 import streamlit as st
 
 from nas.entries.card import arch_yaml, as_text
+from nas.finalists import LONGER, cheapest_within_noise, confirmed, recommended, standings
 from nas.front import left_out, pareto_front, references_that_win
 from nas.metrics import sampling_error
 from nas.storage import Store
@@ -34,6 +35,8 @@ def select_clicked_points() -> None:
 
 def describe(candidate: Candidate) -> str:
     parts = [f"{candidate.accuracy:.1%} {settings.score_name}"] if candidate.accuracy is not None else []
+    if candidate.confirmed_accuracy is not None:
+        parts.append(f"{candidate.confirmed_accuracy:.1%} confirmed")
     if latency := candidate.latency:
         parts.append(f"{latency.median_ms:.2f} ±{latency.spread_ms:.2f} ms")
     counts = candidate.counts
@@ -85,11 +88,15 @@ compare_column.toggle("Compare", key="compare", help=f"Each click adds a model, 
 budgets = view.tightened(axis, chosen * unit if chosen < top * 0.999 else None)
 front = pareto_front(view.candidates, budgets, axis) if budgets != settings.budgets or axis != axes[0] else view.front
 limit = budget.limit if (budget := budgets.on(axis)) else None
+best = [recommended(front)] if front else []
 
 with headline:
     if front:
-        st.header(f"Recommended: {front[-1].id}", anchor=False)
-        st.write(describe(front[-1]))
+        st.header(f"Recommended: {best[0].id}", anchor=False)
+        st.write(describe(best[0]))
+        if close := cheapest_within_noise(front, settings):
+            cost = format_cost(axis, close.model.cost(axis) or 0)
+            st.caption(f"The cheaper {close.model.id} ({cost}) is within the noise of it.")
     else:
         st.header("No trained model clearly fits" if view.front else "No training has finished yet", anchor=False)
     st.caption(as_text(f"Latencies hold on {settings.target}"))
@@ -112,7 +119,20 @@ st.caption(
     "A model fits when its latency clears the budget even in the target's slow spells."
 )
 
-if shown := [view.by_number[number] for number in selected if number in view.by_number] or front[-1:]:
+if confirmed(front):
+    st.subheader("Finalists", anchor=False)
+    st.caption(
+        f"Trained again, {LONGER} times as long and with another seed. The recommendation rests on these scores."
+    )
+    finalists = [
+        {"id": one.model.id, "confirmed": one.score, "latency, ms": one.model.cost("latency"), "standing": one.verdict}
+        for one in standings(front, settings)
+    ]
+    formats = {"confirmed": "percent", "latency, ms": "%.2f"}
+    columns = {name: st.column_config.NumberColumn(format=form) for name, form in formats.items()}
+    session.table(finalists, "finalists", column_config=columns)
+
+if shown := [view.by_number[number] for number in selected if number in view.by_number] or best:
     for column, model in zip(st.columns(len(shown), border=True), shown, strict=True):
         with column:
             show_details(model, alone=len(shown) == 1)

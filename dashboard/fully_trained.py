@@ -1,10 +1,10 @@
 """Test scores of fully trained models, apart from all proxy scores."""
 
-import shlex
-
 import streamlit as st
 
+from nas.command_line import command_line
 from nas.entries.card import as_text
+from nas.finalists import recommended
 from nas.web import figures, session
 
 view = session.current_view()
@@ -13,7 +13,7 @@ rows = view.full_rows()
 if not rows:
     st.write("No model of this study is fully trained yet.")
     if view.front:
-        st.code(shlex.join(["nas", "train", view.front[-1].id, "--study", view.study.name]), language="bash")
+        st.code(command_line("train", recommended(view.front).id, study=view.study.name), language="bash")
 for target, metric in dict.fromkeys((row["target"], row["metric"]) for row in rows):
     st.caption(as_text(f"Latencies hold on {target}"))
     alike = [row for row in rows if (row["target"], row["metric"]) == (target, metric)]

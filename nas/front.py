@@ -1,9 +1,10 @@
-"""The Pareto front, and the model to recommend."""
+"""The Pareto front of proxy score against cost."""
 
 from collections.abc import Iterable
 from typing import Any
 
 from nas.budget import Budgets
+from nas.finalists import recommended
 from nas.study import REFERENCE, Candidate, Settings
 from nas.timing.latency import slowdown_of
 
@@ -26,7 +27,7 @@ def eligible(candidates: Iterable[Candidate], budgets: Budgets) -> list[Candidat
 
 
 def pareto_front(candidates: Iterable[Candidate], budgets: Budgets, axis: str | None = None) -> list[Candidate]:
-    """From the cheapest to the most accurate. The last is the recommended model."""
+    """From the cheapest to the most accurate."""
     axis = axis or budgets.axis
     ranked = sorted(eligible(candidates, budgets), key=lambda c: (c.cost(axis), -(c.accuracy or 0), c.number))
     front: list[Candidate] = []
@@ -60,6 +61,7 @@ def references_that_win(candidates: Iterable[Candidate], front: list[Candidate],
 def as_rows(candidates: Iterable[Candidate], front: list[Candidate], settings: Settings) -> list[dict[str, Any]]:
     """The documented form of a candidate, for JSON, CSV and DataFrames."""
     on_front = {candidate.number for candidate in front}
+    best = recommended(front).number if front else None
     return [
         {
             "id": candidate.id,
@@ -73,7 +75,8 @@ def as_rows(candidates: Iterable[Candidate], front: list[Candidate], settings: S
             "p99_ms": candidate.latency.p99_ms if candidate.latency else None,
             **candidate.counts._asdict(),
             "on_front": candidate.number in on_front,
-            "recommended": bool(front) and candidate.number == front[-1].number,
+            "recommended": candidate.number == best,
+            "confirmed_accuracy": candidate.confirmed_accuracy,
             "origin": candidate.origin,
             "reason": candidate.reason,
             "arch": candidate.document,
@@ -97,6 +100,7 @@ COLUMNS = (
     "depth",
     "on_front",
     "recommended",
+    "confirmed_accuracy",
     "origin",
     "reason",
     "arch",

@@ -1,6 +1,7 @@
 """The scores that rank models."""
 
 import math
+from collections import Counter
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -21,6 +22,12 @@ def score(metric: str, predicted: "np.ndarray", labels: "np.ndarray") -> float:
     return sum(per_class.values()) / len(per_class)
 
 
-def sampling_error(accuracy: float, images: int) -> float:
+def effective_images(metric: str, labels: "np.ndarray") -> float:
+    """How many images a plain accuracy would need to be as certain. A rare class makes a balanced score noisy."""
+    counts = Counter(labels.tolist()).values()
+    return len(labels) if metric == "accuracy" else len(counts) ** 2 / sum(1 / count for count in counts)
+
+
+def sampling_error(accuracy: float, images: float) -> float:
     """Half the 95% interval of an accuracy that was measured on so many images."""
     return 1.96 * math.sqrt(accuracy * (1 - accuracy) / max(1, images))

@@ -52,6 +52,19 @@ def named_architecture(name: str) -> Architecture:
     return Stock(name=name.lower())
 
 
+def preset_or_file(name: str | Path) -> Architecture:
+    if preset := presets().get(str(name).lower().replace("_", "-")):
+        return preset
+    if not (path := Path(name).expanduser()).is_file():
+        raise InputError(
+            f"'{name}' is neither an architecture file nor a preset. The presets are {', '.join(presets())}"
+        )
+    arch = load_architecture(path)
+    if reason := too_large(arch.counts()):
+        raise InputError(f"{path}: {reason}")
+    return arch
+
+
 def sized(arch: Architecture, size: int) -> Architecture:
     """The architecture for one input size. Only some of timm's networks depend on it."""
     if not isinstance(arch, Stock):
@@ -69,10 +82,7 @@ def resolve_model(text: str, zoo: Path, db: str | None = None, study: str | None
     """
     path = Path(text.removeprefix("local-dir:")).expanduser()
     if path.is_file() and text.lower() not in presets():
-        arch = load_architecture(path)
-        if reason := too_large(arch.counts()):
-            raise InputError(f"{path}: {reason}")
-        return Model(arch, default_name(arch))
+        return Model(arch := preset_or_file(path.absolute()), default_name(arch))
     folder = locate_entry(str(path), zoo)
     if folder and not _is_known_name(text):
         return _from_entry(Entry.read(folder))

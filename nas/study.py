@@ -1,20 +1,23 @@
 """A study's settings, and the records of its candidates."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from nas.budget import Budgets
 from nas.errors import InputError
 from nas.metrics import METRICS
+from nas.sample import SAMPLE, SAMPLE_SIZE
 from nas.timing.latency import Latency
 from nas.timing.target import Target
 from search_spaces import Architecture, Counts, parse_architecture, presets
 from search_spaces.documents import Schema, digest
 
 FINISHED = ("complete", "stopped", "failed")
-REFERENCE = "reference"
+REFERENCE, USER = "reference", "user"
+# Why a network was trained: to rank it, as a finalist, to test the ranking, or to ship it.
+PROXY, CONFIRMATION, CHECK, FULL = "proxy", "confirmation", "check", "full"
 MAX_NAME_LENGTH = 200
 
 
@@ -49,6 +52,11 @@ class Settings(Schema):
     @property
     def score_name(self) -> str:
         return f"proxy {METRICS[self.metric]}"
+
+    @property
+    def full_size(self) -> int:
+        """The input size of a full training. The built-in sample is searched at the papers', but trained at its own."""
+        return SAMPLE_SIZE if self.data.source == SAMPLE else self.target.size
 
     @cached_property
     def training_key(self) -> str:
@@ -104,6 +112,14 @@ class Study:
     settings: Settings
 
 
+class Confirmation(NamedTuple):
+    """A finalist's longer training. `accuracy` is None if it diverged. Its noise is that of so many `images`."""
+
+    training: int
+    accuracy: float | None
+    images: float
+
+
 @dataclass(frozen=True)
 class Candidate:
     """One architecture's part in one study. `elapsed` is the study's running time when it finished."""
@@ -120,6 +136,7 @@ class Candidate:
     accuracy: float | None = None
     training: int | None = None
     elapsed: float | None = None
+    confirmation: Confirmation | None = field(default=None, compare=False)
 
     @cached_property
     def arch(self) -> Architecture:
@@ -131,6 +148,10 @@ class Candidate:
         if self.origin != REFERENCE:
             return self.id
         return next((name for name, arch in presets().items() if arch.id == self.id), self.arch.summary())
+
+    @property
+    def confirmed_accuracy(self) -> float | None:
+        return self.confirmation.accuracy if self.confirmation else None
 
     @property
     def is_trial(self) -> bool:

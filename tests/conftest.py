@@ -57,7 +57,7 @@ def images(tmp_path_factory):
 def first_search(tmp_path_factory, images):
     """A real search: its folder, its arguments without a budget, and what it printed."""
     folder = tmp_path_factory.mktemp("search")
-    arguments = [*tiny_search(folder, images), "--input-size", 32]
+    arguments = [*tiny_search(folder, images, finalists=2), "--input-size", 32]
     return folder, arguments, run([*arguments, "--budget", "latency<50ms,params<45k,flops<9M", "--trials", 8], folder)
 
 

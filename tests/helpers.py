@@ -45,11 +45,12 @@ def write_images(folder, counts, size=16, seed=0):
     return folder
 
 
-def tiny_search(folder, data, proxy=TINY_PROXY, space=TINY_SPACE):
+def tiny_search(folder, data, proxy=TINY_PROXY, space=TINY_SPACE, finalists=0):
     """The arguments of a search that takes about a second a trial."""
     (folder / "space.yaml").write_text(space)
     (folder / "proxy.yaml").write_text(proxy)
-    return ["search", "--data", data, "--space", folder / "space.yaml", "--proxy", folder / "proxy.yaml"]
+    files = ["--space", folder / "space.yaml", "--proxy", folder / "proxy.yaml"]
+    return ["search", "--data", data, *files, "--finalists", finalists]
 
 
 def start(arguments, folder, prefix=(), command=NAS, **environment):

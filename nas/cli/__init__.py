@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from nas.cli import data, explore, profile, results, search, ship, zoo
+from nas.cli import check_proxy, data, explore, profile, results, search, ship, zoo
 from nas.cli.output import MessageHandler, complain
 
 app = typer.Typer(
@@ -26,6 +26,7 @@ for command in (
     profile.profile,
     data.data,
     search.reference,
+    check_proxy.check_proxy,
     ship.train,
     ship.export,
     zoo.predict,

@@ -11,9 +11,11 @@ from rich.text import Text
 
 from nas.budget import Budgets
 from nas.cli.options import Format
-from nas.cli.output import command_line, console, plain, print_data, say, table
+from nas.cli.output import console, plain, print_data, say, table
+from nas.command_line import command_line
+from nas.finalists import LONGER, Standing, cheapest_within_noise, confirmed, standings
 from nas.front import COLUMNS, as_rows, left_out, pareto_front, references_that_win
-from nas.metrics import sampling_error
+from nas.metrics import METRICS, sampling_error
 from nas.study import REFERENCE, Candidate, Settings, Study
 from nas.units import format_cost, format_count, format_duration
 
@@ -43,27 +45,36 @@ def candidate_table(candidates: list[Candidate], settings: Settings, with_status
     return table(headers, rows)
 
 
+def _print_finalists(ranked: list[Standing], settings: Settings) -> None:
+    say(f"Finalists, trained {LONGER} times as long with another seed", "bold")
+    rows = [(one.model.id, f"{one.score:.1%}", _latency(one.model), one.verdict) for one in ranked]
+    console().print(table(["id", f">confirmed {METRICS[settings.metric]}", ">latency ms", "standing"], rows))
+    say()
+
+
 def print_verdict(
     study: Study, candidates: list[Candidate], front: list[Candidate], budgets: Budgets, db: str | None
 ) -> None:
     """What the front means, the model to take, and the next command."""
-    settings, best = study.settings, front[-1]
-    assert best.accuracy is not None and best.latency
-    error = sampling_error(best.accuracy, settings.data.validation_images)
+    settings, ranked = study.settings, standings(front, study.settings)
+    best, is_confirmed = ranked[0].model, bool(confirmed(front))
     say()
-    say(
-        f"Recommended: {best.id}, {best.accuracy:.1%} at {format_cost('latency', best.latency.median_ms)}", "bold green"
-    )
-    close = next(model for model in front if (model.accuracy or 0) >= best.accuracy - error)
-    if close is not best:
-        cost = format_cost(budgets.axis, close.cost(budgets.axis) or 0)
-        say(f"The cheaper {close.id} ({close.accuracy:.1%}, {cost}) is within the noise of it.")
+    if is_confirmed:
+        _print_finalists(ranked, settings)
+    score = f"{ranked[0].score:.1%} {'confirmed' if is_confirmed else settings.score_name}"
+    say(f"Recommended: {best.id}, {score} at {format_cost('latency', best.cost('latency') or 0)}", "bold green")
+    if close := cheapest_within_noise(front, settings):
+        cost = format_cost(budgets.axis, close.model.cost(budgets.axis) or 0)
+        say(f"The cheaper {close.model.id} ({close.score:.1%}, {cost}) is within the noise of it.")
+    if not is_confirmed:
+        say("No longer training has confirmed it yet, and the best of many proxy scores is too high.")
     if risky := [model.id for model in left_out(candidates, front, budgets)]:
         say(f"Left out {', '.join(risky[:5])}: more accurate, but too slow in the slow spells seen since their timing.")
     for reference in references_that_win(candidates, front, budgets.axis):
         say(f"The reference model {reference.label} beats part of the front: {reference.accuracy:.1%} at no more cost.")
     say(f"Budget: {budgets}")
     say(f"Target: {settings.target}")
+    error = sampling_error(best.accuracy or 0, settings.data.validation_images)
     say(
         f"Scores: {settings.score_name} after a short training at {settings.data.proxy_size} px, "
         f"±{100 * error:.1f} points on {settings.data.validation_images:,} validation images"

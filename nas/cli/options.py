@@ -26,6 +26,8 @@ BudgetTexts = Annotated[
 Data = Annotated[
     str | None, Option(metavar="NAME|PATH", help="Class folders, a CSV file, sample, cifar10, cifar100, fashion-mnist.")
 ]
+MovedData = Annotated[str | None, Option("--data", metavar="PATH", help="The study's data, if it has moved.")]
+Duration = Annotated[str | None, Option(metavar="10m", help="Stop this run after so long.")]
 Metric = Annotated[
     str | None, Option(metavar="accuracy|balanced", help="The score.  [default: balanced if classes are skewed]")
 ]

@@ -3,7 +3,6 @@
 import json
 import logging
 import re
-import shlex
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
@@ -78,13 +77,3 @@ def print_data(form: Format, data: Any, columns: Sequence[str] = ()) -> bool:
         rows = [data] if isinstance(data, dict) else data
         print(to_csv(rows, columns or list(rows[0])).encode(errors="backslashreplace").decode(), end="")
     return form != Format.table
-
-
-def command_line(*words: object, db: str | None = None, **options: object) -> str:
-    """A `nas` command that can be pasted. Options that are None are left out, and so is a database's password."""
-    if db:
-        from nas.storage.address import database_url, printable
-
-        options["db"] = printable(database_url(db)) if "://" in db else db
-    flags = [word for name, value in options.items() if value is not None for word in (f"--{name}", str(value))]
-    return shlex.join(["nas", *map(str, words), *flags])

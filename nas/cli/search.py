@@ -11,8 +11,6 @@ from nas.cli.options import Format
 from nas.cli.output import say
 from nas.cli.results import show_front
 
-Duration = Annotated[str | None, Option(metavar="10m", help="Stop this run after so long.")]
-
 
 def search(
     budget: shared.BudgetTexts = None,
@@ -21,9 +19,15 @@ def search(
     input_size: shared.InputSize = None,
     metric: shared.Metric = None,
     trials: Annotated[int | None, Option(metavar="N", help="Stop when the study has so many trainings.")] = None,
-    time: Duration = None,
+    time: shared.Duration = None,
     seed: shared.Seed = 0,
     sampler: Annotated[str, Option(metavar="gain|tpe|nsga2|random", help="What proposes candidates.")] = "gain",
+    start_with: Annotated[
+        list[str] | None, Option(metavar="PRESET|FILE", help="Try this architecture first. May be repeated.")
+    ] = None,
+    finalists: Annotated[
+        int | None, Option(metavar="N", min=0, help="Train so many of the best again, longer.  [default: 2 to 4]")
+    ] = None,
     proxy: Annotated[str | None, Option(metavar="FILE", help="A recipe for the short trainings.")] = None,
     device: shared.Device = "auto",
     ray_address: shared.RayAddress = None,
@@ -38,9 +42,7 @@ def search(
 
     Without --trials or --time it runs for 5 minutes. The same command again continues its study.
     """
-    given: dict[str, Any] = {name: value for name, value in locals().items() if name != "form"} | {
-        "budget": budget or ()
-    }
+    given: dict[str, Any] = {name: value for name, value in locals().items() if name != "form" and value is not None}
     from nas.budget import Budgets
 
     Budgets.parse(budget or ())  # Answer a mistyped budget before the slow imports.
@@ -66,8 +68,8 @@ def reference(
     models: Annotated[
         list[str] | None, Argument(help="Presets or timm names.  [default: the presets and CoMNet's rivals]")
     ] = None,
-    time: Duration = None,
-    data: shared.Data = None,
+    time: shared.Duration = None,
+    data: shared.MovedData = None,
     device: shared.Device = "auto",
     ray_address: shared.RayAddress = None,
     study: shared.StudyName = None,

@@ -7,7 +7,8 @@ from typer import Argument, Option
 
 from nas.cli import options as shared
 from nas.cli.options import Format
-from nas.cli.output import command_line, complain, console, print_data, print_facts, say
+from nas.cli.output import complain, console, print_data, print_facts, say
+from nas.command_line import command_line
 
 if TYPE_CHECKING:
     from nas.entries import Entry
@@ -67,7 +68,7 @@ def export(
     target: shared.TargetAddress = None,
     runtime: shared.Runtime = None,
     threads: shared.Threads = None,
-    data: Annotated[str | None, Option(metavar="PATH", help="The study's data, if it has moved.")] = None,
+    data: shared.MovedData = None,
     study: shared.StudyName = None,
     db: shared.Db = None,
     zoo: shared.Zoo = shared.ZOO,
@@ -80,6 +81,7 @@ def export(
     """
     from nas.budget import Budgets
     from nas.errors import InputError
+    from nas.finalists import recommended
     from nas.front import pareto_front
     from nas.storage import Store
     from nas.timing.timer import Timer
@@ -91,8 +93,9 @@ def export(
         found, chosen = store.find(candidate, study) if candidate else (store.study(study), None)
         budgets = found.settings.tightened(Budgets.parse(budget or []))
         front = pareto_front(store.candidates(found), budgets, found.settings.budgets.axis)
-        if not (models := [chosen] if chosen else front if whole_front else front[-1:]):
+        if not (chosen or front):
             raise InputError(f"study '{found.name}' has no trained model that meets {budgets}")
+        models = front if whole_front else [chosen or recommended(front)]
         entries, refused = [], False
         with Timer.reopen(found.settings.target, target, runtime, threads) as timer:
             exporter = Exporter(store, found, timer, budgets, zoo, force, data)

@@ -12,7 +12,7 @@ import threading
 import time
 from collections import deque
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import ray
 from ray import tune
@@ -23,6 +23,9 @@ from nas.errors import Failure, InputError, first_line
 from nas.training.outcome import WORKER_LOST, Outcome
 from search_spaces import parse_architecture
 
+if TYPE_CHECKING:
+    from nas.training.proxy import ProxyTask
+
 TRIALS_PER_GPU = 4
 SLICE_SECONDS = 2
 DEFAULT_STALL_SECONDS = 300
@@ -31,7 +34,7 @@ DEFAULT_STALL_SECONDS = 300
 class ProxyTrial(tune.Trainable):
     """A worker. It keeps the images on its device from one trial to the next, and never opens the database."""
 
-    def setup(self, config: dict[str, Any], task: bytes) -> None:  # type: ignore[override]
+    def setup(self, config: dict[str, Any]) -> None:
         from nas import machine
 
         os.environ["HOME"] = os.environ.get("NAS_USER_HOME", str(Path.home()))
@@ -39,14 +42,17 @@ class ProxyTrial(tune.Trainable):
             import timm  # noqa: F401 (or the first trial would wait for it)
             import torch
 
-            from nas.training.proxy import ProxyTrainer
-
             torch.set_num_threads(1)
-            on_gpu = ray.get_gpu_ids() and torch.cuda.is_available()
-            self._trainer = ProxyTrainer(ray.cloudpickle.loads(task), torch.device("cuda" if on_gpu else "cpu"))
-        self.reset_config(config)
+            self._device = torch.device("cuda" if ray.get_gpu_ids() and torch.cuda.is_available() else "cpu")
+            self._task = ""
+            self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
+        from nas.training.proxy import ProxyTrainer
+
+        if new_config["task"] != self._task:
+            self._task = new_config["task"]
+            self._trainer = ProxyTrainer(ray.get(ray.cloudpickle.loads(bytes.fromhex(self._task))), self._device)
         self._run = self._trainer.start(parse_architecture(json.loads(new_config["arch"])))
         return True
 
@@ -59,16 +65,17 @@ class ProxyTrial(tune.Trainable):
 class TrialPool:
     """Submit jobs, then take `(job, outcome)` pairs from `finished`. Use it as a context manager."""
 
-    def __init__(self, task: Any, device: str, folder: Path) -> None:
+    def __init__(self, device: str, folder: Path) -> None:
         self.finished: deque[tuple[int, Outcome]] = deque()
         self.jobs: queue.Queue[dict[str, Any]] = queue.Queue()
         self.closing = threading.Event()
+        self._sent: dict[ProxyTask, str] = {}
         self._news = threading.Event()
         self._error: BaseException | None = None
         self._collector = _Collector(self)
         self._resources = trial_resources(ray.cluster_resources(), device)
         tuner = tune.Tuner(
-            tune.with_resources(tune.with_parameters(ProxyTrial, task=ray.cloudpickle.dumps(task)), self._resources),
+            tune.with_resources(ProxyTrial, self._resources),
             tune_config=tune.TuneConfig(
                 search_alg=_QueueSearcher(self), scheduler=_KeepWorkers(), num_samples=-1, reuse_actors=True
             ),
@@ -106,8 +113,11 @@ class TrialPool:
     def running(self) -> int:
         return len(self._collector.last_heard)
 
-    def submit(self, job: int, architecture: dict[str, Any]) -> None:
-        self.jobs.put({"job": job, "arch": json.dumps(architecture)})
+    def submit(self, job: int, architecture: dict[str, Any], task: "ProxyTask") -> None:
+        """A task's images are sent once. A job refers to them by text, since Tune copies and logs its settings."""
+        if task not in self._sent:
+            self._sent[task] = ray.cloudpickle.dumps(ray.put(task)).hex()
+        self.jobs.put({"job": job, "arch": json.dumps(architecture), "task": self._sent[task]})
 
     def report(self, job: int, outcome: Outcome) -> None:
         self.finished.append((job, outcome))

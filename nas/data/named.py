@@ -11,10 +11,10 @@ from PIL import Image
 
 from nas.data.cache import cache_folder
 from nas.errors import Failure, first_line
+from nas.sample import SAMPLE
 
 log = logging.getLogger(__name__)
 
-SAMPLE = "sample"
 _TORCHVISION = {"cifar10": "CIFAR10", "cifar100": "CIFAR100", "fashion-mnist": "FashionMNIST"}
 NAMES = (SAMPLE, *_TORCHVISION)
 

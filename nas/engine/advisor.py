@@ -79,7 +79,8 @@ class Advisor:
 
     def tell(self, candidate: Candidate) -> None:
         """Passes on a candidate's state. A rejection is a broken constraint, since a failed trial teaches nothing."""
-        assert candidate.point is not None
+        if candidate.point is None:  # The user's own, from outside the space.
+            return
         trial = self._open.pop(candidate.id, None) or self.ask(candidate.point)
         if candidate.status != "rejected":
             self._accepted.add(self._key(candidate.point))

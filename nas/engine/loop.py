@@ -1,17 +1,21 @@
-"""The search loop: propose, screen, measure, train, record."""
+"""The search loop: propose, screen, measure, train, record; and at the end, confirm."""
 
+import logging
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from nas import machine
+from nas.engine.finals import Finals
 from nas.engine.proposer import Proposal, Proposer
 from nas.engine.screen import Screen
 from nas.engine.trainer import Trainer
 from nas.storage.ledger import Ledger
-from nas.study import REFERENCE, Candidate, Study
+from nas.study import REFERENCE, USER, Candidate, Study
 from nas.timing.latency import Latency
 from nas.timing.paced import PacedTimer
+
+log = logging.getLogger(__name__)
 
 # Candidates are timed in batches, because all training on the machine pauses meanwhile.
 LARGEST_BATCH = 8
@@ -47,34 +51,49 @@ class SearchLoop:
     screen: Screen
     timer: PacedTimer
     trainer: Trainer
+    finals: Finals
     limits: Limits
     on_progress: Callable[[Progress], None]
     space_ran_out: bool = False
 
     def run(self) -> str:
-        """Searches until a limit is reached, and says which."""
+        """Searches until a limit is reached, confirms the finalists, and says which limit it was."""
+        ending = self._search()
+        if self.limits.seconds_left > 0:
+            self.finals.start()
+        while self.trainer.unfinished and self.limits.seconds_left > 0:
+            for _finalist in self.trainer.collect(wait=0.5):
+                pass
+            self._report()
+        return ending
+
+    def _search(self) -> str:
         candidates = self.ledger.candidates.values()
         interrupted = [c for c in candidates if c.status == "interrupted" and c.origin != REFERENCE]
         while self.limits.seconds_left > 0:
-            wanted = self._wanted()
+            slots = self.trainer.slots
+            closing = self.limits.seconds_left < self.finals.seconds_to_keep(slots)
+            wanted = 0 if closing else self._wanted(slots)
             if wanted and interrupted:
                 self.trainer.submit(self.ledger.restart(interrupted.pop(0)))
             elif wanted and not self.space_ran_out:
                 for candidate in self._measure(self._propose_and_screen(wanted)):
                     self.trainer.submit(candidate)
             elif not self.trainer.unfinished:
-                return "The space has no more candidates that fit." if wanted else "All trials are done."
+                if wanted:
+                    return "The space has no more candidates that fit."
+                return "All trials are done." if self.ledger.trials >= self.limits.trials else "The time is up."
             for candidate in self.trainer.collect(wait=0 if wanted and not self.space_ran_out else 0.5):
                 self.proposer.learn(candidate)
                 self._report(candidate)
             self._report()
         return "The time is up."
 
-    def _wanted(self) -> int:
+    def _wanted(self, slots: int) -> int:
         """How many candidates to prepare. Some always wait in the queue, so that no worker idles."""
-        if self.trainer.is_starting_workers:
+        if self.trainer.is_starting_workers(slots):
             return 0
-        slots, in_training = self.trainer.slots, self.trainer.in_training
+        in_training = self.trainer.in_training
         batch = min(slots, LARGEST_BATCH) if in_training <= slots + slots // 4 else 0
         return int(max(0, min(batch, self.limits.trials - self.ledger.trials - in_training)))
 
@@ -86,7 +105,7 @@ class SearchLoop:
             if not proposal:
                 self.space_ran_out = not passed
                 break
-            if objection := self.screen.objection(proposal.arch, proposal.arch.counts(self.screen.shape)):
+            if objection := self.screen.objection(proposal.arch, proposal.counts, predict=proposal.origin != USER):
                 self._admit(proposal, None, objection)
             else:
                 passed.append(proposal)
@@ -94,19 +113,20 @@ class SearchLoop:
 
     def _measure(self, proposals: list[Proposal]) -> list[Candidate]:
         """Times the proposals on the target, and returns those that clearly fit."""
-        shape, budgets = self.screen.shape, self.screen.budgets
+        budgets = self.screen.budgets
         results = self.timer.measure([proposal.arch for proposal in proposals], budgets)
         candidates = []
         for proposal, result in zip(proposals, results, strict=True):
             if isinstance(result, Latency):
-                candidates.append(self._admit(proposal, result, budgets.breach(proposal.arch.counts(shape), result)))
+                candidates.append(self._admit(proposal, result, budgets.breach(proposal.counts, result)))
             else:
                 self._admit(proposal, None, str(result))
         return [candidate for candidate in candidates if candidate.status == "running"]
 
     def _admit(self, proposal: Proposal, latency: Latency | None, rejection: str | None) -> Candidate:
-        counts = proposal.arch.counts(self.screen.shape)
-        candidate = self.ledger.add(proposal.arch, proposal.origin, counts, proposal.point, latency, rejection)
+        candidate = self.ledger.add(proposal.arch, proposal.origin, proposal.counts, proposal.point, latency, rejection)
+        if rejection and candidate.origin == USER:
+            log.warning("Your %s is not trained: %s.", proposal.arch.summary(), rejection)
         self.proposer.learn(candidate)
         return candidate
 

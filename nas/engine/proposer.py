@@ -11,8 +11,8 @@ from nas.budget import Budgets
 from nas.engine.advisor import Advisor
 from nas.engine.screen import Screen
 from nas.front import pareto_front
-from nas.study import REFERENCE, Candidate
-from search_spaces import Architecture, Point, Space
+from nas.study import REFERENCE, USER, Candidate
+from search_spaces import Architecture, Counts, Point, Space
 
 # The first candidates are random, and so is every fifth: the analysis can rely on those alone.
 RANDOM_AT_FIRST, RANDOM_EVERY = 6, 5
@@ -22,12 +22,13 @@ PATIENCE, MEASURED_MISS, SAMPLED_REPEAT = 300, 6, 10
 
 class Proposal(NamedTuple):
     arch: Architecture
-    point: Point
+    counts: Counts
+    point: Point | None
     origin: str
 
 
 class Proposer:
-    """Proposes, in this order: what is already trained, then what the sampler says, mixed with random draws.
+    """Proposes, in this order: the user's own, what is already trained, and the sampler's choices among random draws.
 
     When those stop finding anything new that fits, it walks the space from its cheapest network upwards. When that
     ends or finds nothing either, the space has run out.
@@ -40,11 +41,11 @@ class Proposer:
         self._space, self._screen, self._only_random = space, screen, sampler == "random"
         self.advisor = Advisor(space, screen, sampler, self._random.getrandbits(32))
         self._seen = {candidate.id for candidate in history}
-        self._reusable: deque[Proposal] = deque()
+        self._queued: deque[tuple[Architecture, Point | None, str]] = deque()
         self._walk, self._walking = self._cheapest_first(), False
         self._alive = self._alive_random = 0
         for candidate in history:
-            if candidate.latency:
+            if candidate.latency and candidate.point is not None:
                 screen.learn(candidate.arch, candidate.latency)
         for candidate in history:
             self.advisor.tell(candidate)
@@ -52,18 +53,22 @@ class Proposer:
         self._misses = 0
         self._random_finds_fits = True
 
+    def start_with(self, archs: Iterable[Architecture]) -> None:
+        """Queues the user's own. The sampler learns from those that lie in the space."""
+        self._queued.extend((arch, self._space.locate(arch), USER) for arch in archs)
+
     def reuse(self, trained: list[Candidate]) -> None:
         """Queues other studies' trainings, their best trade-offs first."""
         best = pareto_front(trained, Budgets())[::-1]
         for candidate in [*best, *sorted(trained, key=lambda c: -(c.accuracy or 0))]:
             if (point := self._space.locate(candidate.arch)) is not None:
-                self._reusable.append(Proposal(candidate.arch, point, "reused"))
+                self._queued.append((candidate.arch, point, "reused"))
 
     def propose(self) -> Proposal | None:
         """None when the space has run out."""
-        while self._reusable:
-            if (proposal := self._reusable.popleft()).arch.id not in self._seen:
-                return self._accept(proposal)
+        while self._queued:
+            if (queued := self._queued.popleft())[0].id not in self._seen:
+                return self._accept(*queued)
         while choice := self._next_point():
             point, origin = choice
             trial = self.advisor.ask() if point is None else None
@@ -72,7 +77,7 @@ class Proposer:
             arch = self._space.architecture(point)
             if arch.id not in self._seen:
                 self.advisor.follow(trial or self.advisor.ask(point), arch.id)
-                return self._accept(Proposal(arch, point, origin))
+                return self._accept(arch, point, origin)
             if trial:
                 self.advisor.discard(trial)
             self._misses += SAMPLED_REPEAT if trial else 0 if self._walking else 1
@@ -80,20 +85,20 @@ class Proposer:
 
     def learn(self, candidate: Candidate) -> None:
         """Takes in a verdict on the budgets, or the end of a training."""
-        if candidate.latency and candidate.status in ("rejected", "running"):
+        if candidate.latency and candidate.point is not None and candidate.status in ("rejected", "running"):
             self._screen.learn(candidate.arch, candidate.latency)
         if candidate.status == "running":
             self._misses = 0
             self._walking = self._walking and self._only_random
         elif candidate.status == "rejected":
             self._count(candidate.origin, -1)
-            self._misses += 0 if candidate.origin == "reused" else MEASURED_MISS if candidate.latency else 1
+            self._misses += 0 if candidate.origin in ("reused", USER) else MEASURED_MISS if candidate.latency else 1
         self.advisor.tell(candidate)
 
-    def _accept(self, proposal: Proposal) -> Proposal:
-        self._seen.add(proposal.arch.id)
-        self._count(proposal.origin, 1)
-        return proposal
+    def _accept(self, arch: Architecture, point: Point | None, origin: str) -> Proposal:
+        self._seen.add(arch.id)
+        self._count(origin, 1)
+        return Proposal(arch, arch.counts(self._screen.shape), point, origin)
 
     def _count(self, origin: str, change: int) -> None:
         self._alive += change

@@ -62,7 +62,8 @@ def add_references(
         paced.recall(candidate.latency for candidate in ledger.candidates.values())
         known = {c.id: c for c in ledger.candidates.values() if c.origin == REFERENCE}
         while (waiting or trainer.unfinished) and time.monotonic() < deadline:
-            if waiting and trainer.in_training <= trainer.slots and not trainer.is_starting_workers:
+            slots = trainer.slots
+            if waiting and trainer.in_training <= slots and not trainer.is_starting_workers(slots):
                 arch = waiting.pop(0)
                 if arch.id not in known:
                     [latency] = paced.measure([arch], Budgets())

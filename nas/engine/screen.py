@@ -48,11 +48,11 @@ class Screen:
         )
         return max(shares, default=0)
 
-    def objection(self, arch: Architecture, counts: Counts) -> str | None:
+    def objection(self, arch: Architecture, counts: Counts, predict: bool = True) -> str | None:
         """Why the candidate is not worth measuring, or None."""
         if breach := self.budgets.breach(counts) or too_large(counts):
             return breach
-        for budget in self.budgets.timed if len(self._predictor) >= TRUSTED_AFTER else ():
+        for budget in self.budgets.timed if predict and len(self._predictor) >= TRUSTED_AFTER else ():
             if (predicted := self.estimate(arch, budget.metric)) > HOPELESS * budget.limit:
                 return f"predicted latency {format_cost(budget.metric, predicted)} is far over {budget}"
         return None

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -14,11 +15,14 @@ from nas.budget import Budgets
 from nas.data import SAMPLE, Dataset, load_dataset
 from nas.data.dataset import PAPER_SIZE
 from nas.engine.advisor import check_sampler
+from nas.engine.finals import Finals
 from nas.engine.loop import Limits, Progress, SearchLoop
 from nas.engine.proposer import Proposer
 from nas.engine.screen import Screen, check_reachable
 from nas.engine.trainer import Trainer
 from nas.errors import Failure, InputError
+from nas.finalists import LONGER
+from nas.models import preset_or_file
 from nas.storage import Store
 from nas.storage.database import NoStudies
 from nas.storage.ledger import Ledger, open_study
@@ -51,6 +55,8 @@ class SearchOptions:
     time: str | None = None
     seed: int = 0
     sampler: str = "gain"
+    start_with: str | Path | Sequence[str | Path] = ()
+    finalists: int | None = None
     proxy: str | Path | None = None
     device: str = "auto"
     ray_address: str | None = None
@@ -82,6 +88,10 @@ def run_search(options: SearchOptions, on_progress: Callable[[Progress], None] =
     name = None if options.study is None else check_study_name(options.study)
     if not 0 <= options.seed <= MAX_SEED:
         raise InputError(f"--seed must be from 0 to {MAX_SEED}")
+    if options.finalists is not None and options.finalists < 0:
+        raise InputError("--finalists must be at least 0")
+    own = [options.start_with] if isinstance(options.start_with, str | Path) else options.start_with
+    first = [preset_or_file(name) for name in own]
     if not options.ray_address:
         choose_device(device)
     data = load_dataset(options.data)
@@ -113,13 +123,18 @@ def run_search(options: SearchOptions, on_progress: Callable[[Progress], None] =
         paced.recall(candidate.latency for candidate in ledger.candidates.values())
         screen = Screen(budgets, timer.target.shape)
         proposer = Proposer(space, screen, sampler, options.seed, ledger.candidates.values())
+        proposer.start_with(first)
         proposer.reuse(store.trained_elsewhere(study))
         with Trainer(ledger, task, device, options.ray_address) as trainer:
-            loop = SearchLoop(ledger, proposer, screen, paced, trainer, limits, on_progress)
+            longer = partial(task.lengthened, data, LONGER)
+            finals = Finals(ledger, trainer, longer, options.finalists, limits.seconds_left)
+            loop = SearchLoop(ledger, proposer, screen, paced, trainer, finals, limits, on_progress)
             ending = loop.run()
 
     with Store(options.db) as store:
         candidates = store.candidates(study)
+    if untried := [arch.summary() for arch in first if all(c.id != arch.id for c in candidates)]:
+        log.warning("The run ended before it tried %s; raise --trials or --time.", ", ".join(untried))
     _check_found_something(candidates, budgets, loop.space_ran_out)
     return SearchResult(study, candidates, ending)
 
@@ -139,7 +154,7 @@ def _has_trials(db: str | Path | None, name: str) -> bool:
 
 def _record_of(options: SearchOptions) -> dict[str, object]:
     """What a run is recorded with. The database's address is left out, since it may hold a password."""
-    chosen = {name: getattr(options, name) for name in ("sampler", "trials", "time", "device")}
+    chosen = {name: getattr(options, name) for name in ("sampler", "finalists", "trials", "time", "device")}
     return {**chosen, "versions": {"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}}}
 
 

@@ -10,6 +10,7 @@ import torch
 from nas import machine
 from nas.cluster.private import ray_session
 from nas.errors import Failure
+from nas.finalists import LONGER
 from nas.storage.ledger import Ledger
 from nas.study import Candidate
 from nas.timing.probe import usable_cores
@@ -35,6 +36,7 @@ class Trainer:
         self._resources = ExitStack()
         self._pool: TrialPool | None = None
         self._ready: list[Candidate] = []
+        self._longer: dict[int, ProxyTask] = {}
         self._failures: list[str] = []
         self._retried: set[int] = set()
         self.unfinished = 0
@@ -56,18 +58,26 @@ class Trainer:
         if finished := self._ledger.finish_from_store(candidate):
             self._ready.append(finished)
         else:
-            self._started_pool().submit(candidate.number, candidate.document)
+            self._send(candidate)
+
+    def confirm(self, finalist: Candidate, task: ProxyTask) -> None:
+        self.unfinished += 1
+        self._longer[finalist.number] = task
+        self._send(finalist)
+
+    def _send(self, candidate: Candidate) -> None:
+        task = self._longer.get(candidate.number, self._task)
+        self._started_pool().submit(candidate.number, candidate.document, task)
 
     @property
     def in_training(self) -> int:
         return self.unfinished - len(self._ready)
 
-    @property
-    def is_starting_workers(self) -> bool:
+    def is_starting_workers(self, slots: int) -> bool:
         """Whether a process may be starting on this machine. It cannot pause for timing until it has."""
         if self._address or not self._pool:
             return False
-        return self._pool.running < min(self.slots, self.in_training - len(self._pool.finished))
+        return self._pool.running < min(slots, self.in_training - len(self._pool.finished))
 
     def collect(self, wait: float) -> Iterator[Candidate]:
         """The candidates that have finished, after waiting up to `wait` seconds for one."""
@@ -91,22 +101,27 @@ class Trainer:
             if self._address and outcome.reason == WORKER_LOST and number not in self._retried:
                 log.warning("Training %s again: its worker or its node was lost.", candidate.id)
                 self._retried.add(number)
-                self._pool.submit(number, candidate.document)
+                self._send(candidate)
                 self._pool.finished.popleft()
                 continue
-            finished = self._ledger.finish(candidate, outcome)
+            if task := self._longer.get(number):
+                finished = self._ledger.confirm(candidate, task.recipe.model_dump(), task.seed, outcome)
+                if outcome.reason:
+                    log.warning("The longer training of %s failed: %s.", candidate.id, outcome.reason)
+            else:
+                finished = self._ledger.finish(candidate, outcome)
             self._pool.finished.popleft()
             self.unfinished -= 1
             yield finished
 
     def _started_pool(self) -> "TrialPool":
         if not self._pool:
-            room = self._task.pixels.nbytes + _WEIGHTS_BYTES
+            room = (1 + LONGER) * self._task.pixels.nbytes + _WEIGHTS_BYTES
             with machine.working():
                 folder = self._resources.enter_context(ray_session(self._address, self._local_gpus(), room))
             from nas.cluster.pool import TrialPool
 
-            self._pool = self._resources.enter_context(TrialPool(self._task, self._device, folder))
+            self._pool = self._resources.enter_context(TrialPool(self._device, folder))
         return self._pool
 
     def _local_gpus(self) -> list[int]:

@@ -1,11 +1,11 @@
 """The model card, and the facts that `nas zoo show` prints."""
 
 import re
-import shlex
 from typing import Any
 
 import yaml
 
+from nas.command_line import command_line
 from nas.entries.manifest import Manifest, Timing
 from nas.metrics import sampling_error
 from nas.units import format_count
@@ -58,11 +58,6 @@ def as_text(text: object) -> str:
     return _MARKUP.sub(r"\\\g<0>", " ".join(str(text).split()))
 
 
-def finishing_command(manifest: Manifest) -> str:
-    study = manifest.training.study
-    return shlex.join(["nas", "train", manifest.id, *(["--study", study] if study else [])])
-
-
 def _timed(timing: Timing) -> str:
     latency = timing.latency
     tail = f", p99 {latency.p99_ms:.2f} ms" if latency.p99_ms else ""
@@ -110,7 +105,7 @@ def model_card(name: str, manifest: Manifest) -> str:
         parts.append(f"The test score and the latency were measured on this folder's weights, at {training.size} px.")
     else:
         parts.append("**Not ready to deploy.** These weights come from a short proxy training. To finish them, run:")
-        parts.append(f"    {finishing_command(manifest)}")
+        parts.append(f"    {command_line('train', manifest.id, study=training.study)}")
     parts.append(_table(("Fact", "Value"), facts(manifest)))
     grey = training.shape.channels == 1
     colour = {"grey": '.convert("L")' if grey else "", "mode": "L" if grey else "RGB"}

@@ -13,7 +13,7 @@ from nas.errors import Failure, InputError
 from nas.front import pareto_front
 from nas.storage import claims, tables
 from nas.storage.store import Store
-from nas.study import Candidate, Settings, Study
+from nas.study import CONFIRMATION, PROXY, Candidate, Settings, Study
 from nas.timing.latency import Latency
 from nas.training.outcome import Outcome
 from search_spaces import Architecture, Counts, Point
@@ -43,12 +43,12 @@ def open_study(store: Store, settings: Settings, name: str | None = None) -> Stu
     return replace(study, settings=settings)
 
 
-def record_full_training(
-    store: Store, study: Study, arch: Architecture, recipe: dict[str, Any], seed: int, outcome: Outcome
-) -> None:
-    """Needs no claim, since it only adds rows."""
+def record_training(
+    store: Store, study: Study, purpose: str, architecture: str, recipe: dict[str, Any], seed: int, outcome: Outcome
+) -> int:
+    """For any purpose but the proxy's. It needs no claim, since it only adds rows."""
     with store.database.transaction(write=True) as connection:
-        _insert_training(connection, study, arch.id, outcome, purpose="full", recipe=recipe, seed=seed)
+        return _insert_training(connection, study, architecture, outcome, purpose=purpose, recipe=recipe, seed=seed)
 
 
 def _insert_training(connection: sa.Connection, study: Study, architecture: str, outcome: Outcome, **how: Any) -> int:
@@ -130,9 +130,22 @@ class Ledger:
 
     def finish_from_store(self, candidate: Candidate) -> Candidate | None:
         """Gives the candidate a stored training of its architecture, if there is one."""
-        if not (training := self.store.stored_proxy(self.study, candidate.id)):
-            return None
-        return self.finish(candidate, Outcome(training.status, training.reason, training.accuracy), training.id)
+        for training in self.store.stored(self.study, PROXY, candidate.id):
+            candidate = self._with_confirmation(candidate)
+            return self.finish(candidate, Outcome(training.status, training.reason, training.accuracy), training.id)
+        return None
+
+    def confirm(self, candidate: Candidate, recipe: dict[str, Any], seed: int, outcome: Outcome) -> Candidate:
+        """Records a finalist's longer training."""
+        if not self._with_confirmation(candidate).confirmation:
+            record_training(self.store, self.study, CONFIRMATION, candidate.id, recipe, seed, outcome)
+        confirmed = self._remember(self._with_confirmation(candidate))
+        self.front = [self.candidates[model.number] for model in self.front]
+        return confirmed
+
+    def _with_confirmation(self, candidate: Candidate) -> Candidate:
+        found = self.store.stored(self.study, CONFIRMATION, candidate.id)
+        return replace(candidate, confirmation=found[-1].as_confirmation()) if found else candidate
 
     def finish(self, candidate: Candidate, outcome: Outcome, training: int | None = None) -> Candidate:
         """Records a proxy training. Weights are kept only while their model is on a front."""
@@ -150,7 +163,7 @@ class Ledger:
             if connection.scalar(status) != "running":  # Recorded just before an interruption.
                 return finished
             connection.execute(tables.weights.delete().where(tables.weights.c.training.in_(unneeded)))
-            how = {"purpose": "proxy", "recipe": settings.proxy, "seed": settings.seed}
+            how = {"purpose": PROXY, "recipe": settings.proxy, "seed": settings.seed}
             training = training or _insert_training(connection, self.study, candidate.id, outcome, **how)
             connection.execute(self._update(candidate).values(training=training, **result))
         finished = self._remember(replace(finished, training=training))

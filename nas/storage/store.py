@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from nas.errors import InputError
 from nas.storage import claims, tables
 from nas.storage.database import Database, NoStudies
-from nas.study import REFERENCE, Candidate, Settings, Study
+from nas.study import CHECK, CONFIRMATION, FULL, REFERENCE, Candidate, Confirmation, Settings, Study
 from nas.timing.latency import Latency
 from nas.training.outcome import DIVERGED
 from search_spaces import Counts
@@ -31,6 +31,9 @@ class Training:
     seconds: float
     curve: list[dict[str, float]]
     details: dict[str, Any]
+
+    def as_confirmation(self) -> Confirmation:
+        return Confirmation(self.id, self.accuracy, self.details.get("effective_images", 0))
 
 
 class Store:
@@ -82,6 +85,8 @@ class Store:
     def candidates(self, study: Study) -> list[Candidate]:
         """In the order proposed. What a dead driver left running is reported as interrupted."""
         found = self.candidates_where(tables.candidates.c.study == study.id)
+        second = {training.architecture: training.as_confirmation() for training in self.stored(study, CONFIRMATION)}
+        found = [replace(c, confirmation=second[c.id]) if c.id in second else c for c in found]
         if self.is_live(study):
             return found
         return [replace(c, status="interrupted") if c.status == "running" else c for c in found]
@@ -122,18 +127,21 @@ class Store:
         return self._trainings(tables.trainings.c.id == number)[0]
 
     def full_trainings(self, study: Study) -> list[Training]:
-        return self._trainings(tables.trainings.c.study == study.id, tables.trainings.c.purpose == "full")
+        return self._trainings(tables.trainings.c.study == study.id, tables.trainings.c.purpose == FULL)
 
-    def stored_proxy(self, study: Study, architecture: str) -> Training | None:
-        """A proxy training that would only be repeated. A crash is no such thing, since it may not recur."""
+    def stored(self, study: Study, purpose: str, architecture: str | None = None) -> list[Training]:
+        """Trainings that hold for this study and need no repeating. A crash is none, since it may not recur."""
         columns = tables.trainings.c
-        found = self._trainings(
+        return self._trainings(
             columns.key == study.settings.training_key,
-            columns.architecture == architecture,
-            columns.purpose == "proxy",
+            sa.true() if architecture is None else columns.architecture == architecture,
+            columns.purpose == purpose,
             (columns.status == "complete") | columns.reason.startswith(DIVERGED),
         )
-        return found[0] if found else None
+
+    def checks(self, study: Study) -> list[Training]:
+        """The trainings that test the proxy's ranking, at this study's input size."""
+        return [check for check in self.stored(study, CHECK) if check.details["size"] == study.settings.full_size]
 
     def trained_elsewhere(self, study: Study) -> list[Candidate]:
         """Other studies' candidates whose proxy training holds for this one too."""

@@ -55,7 +55,7 @@ measurements = _numbered(
     Column("p99_high_ms", Double),
 )
 
-# `key` is a study's training key. A proxy training serves every study with that key; a full one belongs to `study`.
+# `key` is a study's training key. A full training belongs to `study`; any other serves every study with that key.
 trainings = _numbered(
     "nas_trainings",
     _required("architecture", ForeignKey("nas_architectures.id")),

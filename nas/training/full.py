@@ -34,6 +34,10 @@ CHECKPOINT_SECONDS = 120
 MOST_LOADER_WORKERS = 8
 
 
+class Diverged(Failure):
+    pass
+
+
 class Learner(NamedTuple):
     """A network with the input that it expects."""
 
@@ -70,6 +74,14 @@ class FullTraining:
 
     def run(self, on_step: Callable[[History], None] = lambda _: None) -> History:
         """Trains the student in place, from the checkpoint if there is one."""
+        try:
+            return self._run(on_step)
+        except (MemoryError, RuntimeError) as error:
+            if fast.is_out_of_memory(error):
+                raise Failure("training ran out of memory; lower the recipe's batch_size") from error
+            raise
+
+    def _run(self, on_step: Callable[[History], None]) -> History:
         device, recipe, leads = self.processes.device, self.recipe, self.processes.rank == 0
         network = fast.for_training(self.student.network, device)
         optimizer = fast.make_optimizer(network, recipe)
@@ -95,7 +107,7 @@ class FullTraining:
             if ends_epoch := history.step % batches.steps_per_epoch == 0:
                 mean_loss, losses = torch.stack(losses).mean().item(), []
                 if not math.isfinite(mean_loss):
-                    raise Failure(f"training diverged: the loss is {mean_loss}. Lower the recipe's learning_rate")
+                    raise Diverged(f"training diverged: the loss is {mean_loss}. Lower the recipe's learning_rate")
                 point = {"epoch": history.step // batches.steps_per_epoch, "loss": mean_loss}
                 history.curve.append({**point, "score": self._validate() if leads else 0})
             if leads and (ends_epoch or time.monotonic() - saved > CHECKPOINT_SECONDS):

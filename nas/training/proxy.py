@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -14,8 +14,9 @@ from torch.nn import functional
 
 from nas import machine
 from nas.errors import first_line
-from nas.metrics import score
+from nas.metrics import effective_images, score
 from nas.training import fast
+from nas.training.augment import shifted_and_flipped
 from nas.training.outcome import DIVERGED, Outcome
 from nas.training.recipe import ProxyRecipe
 from search_spaces import Architecture, Shape
@@ -26,8 +27,11 @@ if TYPE_CHECKING:
 CURVE_POINTS = 20
 NORM_BATCHES = 12
 
+Batches = Iterator[tuple[Tensor, Tensor]]
+Curve = list[dict[str, float]]
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class ProxyTask:
     """All that a worker needs apart from the architecture. The arrays hold the training images first."""
 
@@ -51,6 +55,27 @@ class ProxyTask:
         images = pixels.permute(0, 2, 3, 1).contiguous().numpy()
         return cls(recipe, metric, seed, shape, *data.normalisation, images, data.labels[rows], len(train))
 
+    def lengthened(self, data: "Dataset", factor: int) -> "ProxyTask":
+        """The same training with `factor` times the steps and the next seed, on as many fresh images as there are."""
+        recipe = self.recipe
+        images = min(factor * recipe.images, len(data.splits["train"]))
+        epochs = max(1, factor * recipe.epochs * self.training_images // images)
+        longer = {"images": images, "epochs": epochs, "validation_images": factor * recipe.validation_images}
+        longer["min_steps"] = factor * self.steps
+        return self.of(data, recipe.model_copy(update=longer), self.metric, self.seed + 1)
+
+    @property
+    def batch_size(self) -> int:
+        return min(self.recipe.batch_size, self.training_images)
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return self.training_images // self.batch_size
+
+    @property
+    def steps(self) -> int:
+        return max(self.recipe.epochs * self.steps_per_epoch, self.recipe.min_steps)
+
 
 def _subset(data: "Dataset", split: str, most: int, metric: str) -> np.ndarray:
     """At most `most` rows, with the classes in proportion or, for the balanced metric, as level as they allow."""
@@ -67,13 +92,11 @@ class ProxyTrainer:
 
     def __init__(self, task: ProxyTask, device: torch.device) -> None:
         self._task, self._device = task, device
-        pixels = torch.tensor(task.pixels, device=device)
-        self._images = fast.normalised(pixels, task.mean, task.std, task.shape.size)
+        self._pixels = torch.tensor(task.pixels, device=device)
+        self._mean, self._std = (torch.tensor(values, device=device) for values in (task.mean, task.std))
         self._labels = torch.tensor(task.labels, dtype=torch.long, device=device)
         counts = np.bincount(task.labels[: task.training_images], minlength=task.shape.classes)
         self._class_weights = fast.class_weights(task.metric, counts, device)
-        self._batch_size = min(task.recipe.batch_size, task.training_images)
-        self._steps_per_epoch = task.training_images // self._batch_size
 
     def train(self, arch: Architecture) -> Outcome:
         run = self.start(arch)
@@ -86,12 +109,22 @@ class ProxyTrainer:
 
     def _steps(self, arch: Architecture) -> Iterator[Outcome | None]:
         """Yields after each batch, so that the caller can pause it, and the outcome last."""
-        task, recipe = self._task, self._task.recipe
+        task = self._task
         torch.manual_seed(task.seed)
         network = fast.for_training(arch.build(task.shape.classes, task.shape.channels), self._device)
+        batches = self._batches()
+        curve, divergence = yield from self._fit(network, batches)
+        if divergence:
+            yield Outcome("failed", f"{DIVERGED}: {divergence}", curve=curve)
+        else:
+            logits = yield from self._validation_logits(network, batches)
+            yield self._outcome(network, logits, curve)
+
+    def _fit(self, network: nn.Module, batches: Batches) -> Generator[None, None, tuple[Curve, str | None]]:
+        """Returns the learning curve and, if the training diverged, how."""
+        recipe, steps = self._task.recipe, self._task.steps
         optimizer = fast.make_optimizer(network, recipe)
-        steps = max(recipe.epochs * self._steps_per_epoch, recipe.min_steps)
-        batches, losses, curve = self._batches(), list[Tensor](), list[dict[str, float]]()
+        losses, curve = list[Tensor](), Curve()
         for step in range(steps):
             images, labels = next(batches)
             with fast.mixed_precision(self._device):
@@ -103,39 +136,43 @@ class ProxyTrainer:
             if len(losses) >= steps / CURVE_POINTS or step == steps - 1:
                 mean_loss, losses = torch.stack(losses).mean().item(), []
                 if not math.isfinite(mean_loss):
-                    yield Outcome("failed", f"{DIVERGED}: the loss was {mean_loss} by step {step + 1}", curve=curve)
-                    return
-                curve.append({"epoch": round((step + 1) / self._steps_per_epoch, 3), "loss": round(mean_loss, 4)})
+                    return curve, f"the loss was {mean_loss} by step {step + 1}"
+                curve.append({"epoch": round((step + 1) / self._task.steps_per_epoch, 3), "loss": round(mean_loss, 4)})
             yield None
-        yield from self._recompute_norm_statistics(network, batches)
-        logits = []
-        for images in self._images[task.training_images :].split(256):
-            with torch.no_grad():
-                logits.append(network.eval()(images))
-            yield None
-        yield self._outcome(network, torch.cat(logits), curve)
+        return curve, None
 
-    def _batches(self) -> Iterator[tuple[Tensor, Tensor]]:
-        random = torch.Generator().manual_seed(self._task.seed)
+    def _validation_logits(self, network: nn.Module, batches: Batches) -> Generator[None, None, Tensor]:
+        yield from self._recompute_norm_statistics(network.train(), batches)
+        logits = []
+        for pixels in self._pixels[self._task.training_images :].split(256):
+            with torch.no_grad():
+                logits.append(network.eval()(self._images(pixels)))
+            yield None
+        return torch.cat(logits)
+
+    def _images(self, pixels: Tensor) -> Tensor:
+        return fast.normalised(pixels, self._mean, self._std, self._task.shape.size)
+
+    def _batches(self) -> Batches:
+        recipe, random = self._task.recipe, torch.Generator().manual_seed(self._task.seed)
         while True:
             order = torch.randperm(self._task.training_images, generator=random).to(self._device)
-            for rows in order.split(self._batch_size)[: self._steps_per_epoch]:
-                yield augment(self._images[rows], self._task.recipe, random), self._labels[rows]
+            for rows in order.split(self._task.batch_size)[: self._task.steps_per_epoch]:
+                pixels = shifted_and_flipped(self._pixels.index_select(0, rows), recipe.shift, recipe.flip, random)
+                yield self._images(pixels), self._labels[rows]
 
-    def _recompute_norm_statistics(
-        self, network: nn.Module, batches: Iterator[tuple[Tensor, Tensor]]
-    ) -> Iterator[None]:
+    def _recompute_norm_statistics(self, network: nn.Module, batches: Batches) -> Iterator[None]:
         """After so few steps, the running statistics lag behind the weights."""
         for module in network.modules():
             if isinstance(module, nn.BatchNorm2d):
                 module.reset_running_stats()
                 module.momentum = None
-        for _ in range(min(NORM_BATCHES, self._steps_per_epoch)):
+        for _ in range(min(NORM_BATCHES, self._task.steps_per_epoch)):
             with torch.no_grad(), fast.mixed_precision(self._device):
                 network(next(batches)[0])
             yield None
 
-    def _outcome(self, network: nn.Module, logits: Tensor, curve: list[dict[str, float]]) -> Outcome:
+    def _outcome(self, network: nn.Module, logits: Tensor, curve: Curve) -> Outcome:
         task = self._task
         if not logits.isfinite().all():
             return Outcome("failed", f"{DIVERGED}: its outputs are not finite", curve=curve)
@@ -145,6 +182,7 @@ class ProxyTrainer:
             "std": task.std,
             "training_images": task.training_images,
             "validation_images": len(logits),
+            "effective_images": effective_images(task.metric, task.labels[task.training_images :]),
             "validation_loss": functional.cross_entropy(logits, self._labels[task.training_images :]).item(),
             "device": self._device.type,
             "bf16": fast.has_bf16(self._device),
@@ -177,16 +215,3 @@ class ProxyRun:
                 outcome = Outcome("failed", f"out of memory: {first_line(error)}")
             self._seconds += time.monotonic() - start
         return outcome and replace(outcome, seconds=self._seconds)
-
-
-def augment(images: Tensor, recipe: ProxyRecipe, random: torch.Generator) -> Tensor:
-    """Flips and shifts each image on its own, with one indexing operation for the whole batch."""
-    if not (recipe.flip or recipe.shift):
-        return images
-    count, size = len(images), images.shape[-1]
-    offsets = torch.randint(-recipe.shift, recipe.shift + 1, (2, count, 1), generator=random)
-    rows, columns = (torch.arange(size) + offsets).clamp(0, size - 1)
-    if recipe.flip:
-        columns = torch.where(torch.rand(count, 1, generator=random) < 0.5, columns.flip(1), columns)
-    picked = images.permute(0, 2, 3, 1)[torch.arange(count)[:, None, None], rows[:, :, None], columns[:, None, :]]
-    return picked.permute(0, 3, 1, 2)

@@ -62,6 +62,12 @@ def flops_against_latency(frame: pd.DataFrame) -> go.Figure:
     return figure.update_layout(xaxis=scale, yaxis=scale)
 
 
+def proxy_against_full(rows: list[dict[str, Any]], proxy_title: str, full_title: str) -> go.Figure:
+    x, y, ids = ([row[key] for row in rows] for key in ("proxy_accuracy", "full_accuracy", "id"))
+    figure = base_figure(proxy_title, full_title, 380).update_layout(xaxis_tickformat=".1%", yaxis_tickformat=".1%")
+    return figure.add_scatter(x=x, y=y, hovertext=ids, mode="markers", marker={"color": BLUE, "size": 10})
+
+
 def fully_trained(rows: list[dict[str, Any]]) -> go.Figure:
     """The rows share a target and a metric."""
     figure = base_figure("Latency, ms", rows[0]["metric"].capitalize(), 380)

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 import plotly.graph_objects as go
 
+from nas.finalists import recommended
 from nas.study import REFERENCE, Candidate
 
 AXIS_TITLES = {"latency": "Latency, ms", "flops": "FLOPs", "params": "Parameters", "depth": "Depth"}
@@ -75,13 +76,13 @@ def front_figure(
         figure.add_trace(_points(rows, axis, str(kind), bool(scored)))
     if front:
         figure.add_trace(staircase(front, axis, limit or end, "front", color=GREEN, width=2))
-        on_front = frame[frame.number.isin([model.number for model in front[:-1]])]
+        is_best = frame.number == recommended(front).number
+        on_front = frame[frame.number.isin([model.number for model in front]) & ~is_best]
         figure.add_trace(
             _points(on_front, axis, "complete", True, marker={"color": GREEN, "size": 11}, showlegend=False)
         )
         star = {"color": GREEN, "symbol": "star", "size": 20}
-        best = frame[frame.number == front[-1].number]
-        figure.add_trace(_points(best, axis, "complete", True, marker=star, name="recommended"))
+        figure.add_trace(_points(frame[is_best], axis, "complete", True, marker=star, name="recommended"))
     if limit:
         line = {"color": RED, "dash": "dash", "width": 1.5}
         figure.add_shape(

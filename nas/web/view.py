@@ -20,10 +20,12 @@ class StudyView:
     live: bool
     candidates: list[Candidate]
     full_trainings: list[Training]
+    checks: list[Training]
 
     @classmethod
     def read(cls, store: Store, study: Study) -> "StudyView":
-        return cls(study, store.is_live(study), store.candidates(study), store.full_trainings(study))
+        trainings = store.full_trainings(study), store.checks(study)
+        return cls(study, store.is_live(study), store.candidates(study), *trainings)
 
     @cached_property
     def by_number(self) -> dict[int, Candidate]:

@@ -1,20 +1,21 @@
 """`nas train`: trains a model fully, scores it once on the test split, and writes its entry."""
 
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import safetensors.torch
-from filelock import FileLock, Timeout
 
 from nas.entries import Entry
 from nas.entries.classifier import Classifier
 from nas.entries.manifest import Provenance
 from nas.errors import Failure, InputError
 from nas.storage import Store
-from nas.storage.ledger import record_full_training
-from nas.training.fast import is_out_of_memory, weights_of
+from nas.storage.ledger import record_training
+from nas.study import FULL
+from nas.training.checkpoint import sole_use
+from nas.training.fast import weights_of
 from nas.training.full import FullTraining, History, Learner
 from nas.training.outcome import Outcome
 from nas.training.processes import joined
@@ -39,13 +40,8 @@ def train_into_zoo(options: TrainOptions, on_step: Callable[[History], None] = l
             student, plan.data, plan.recipe, plan.metric, options.seed, processes, checkpoint, plan.load_teacher()
         )
         log.info("Training %s on %s at %d px, on %s.", plan.folder.name, plan.data.source, plan.size, processes.device)
-        with _sole_use(checkpoint) if leads else nullcontext():
-            try:
-                history = training.run(on_step if leads else lambda _: None)
-            except (MemoryError, RuntimeError) as error:
-                if is_out_of_memory(error):
-                    raise Failure("training ran out of memory; lower the recipe's batch_size") from error
-                raise
+        with sole_use(checkpoint) if leads else nullcontext():
+            history = training.run(on_step if leads else lambda _: None)
     if not leads:
         return None
     entry = _publish(plan, student, history)
@@ -53,21 +49,6 @@ def train_into_zoo(options: TrainOptions, on_step: Callable[[History], None] = l
     with suppress(OSError):
         checkpoint.parent.rmdir()
     return entry
-
-
-@contextmanager
-def _sole_use(checkpoint: Path) -> Iterator[None]:
-    checkpoint.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(checkpoint.with_suffix(".lock"), timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise InputError("the same training is already running in another process") from None
-    try:
-        yield
-    finally:
-        Path(lock.lock_file).unlink(missing_ok=True)
-        lock.release()
 
 
 def _check_before_training(plan: Plan, student: Learner) -> None:
@@ -122,5 +103,5 @@ def _publish(plan: Plan, student: Learner, history: History) -> Entry:
             safetensors.torch.save(weights),
         )  # fmt: skip
         with Store(options.db) as store:
-            record_full_training(store, plan.study, plan.arch, training.recipe, options.seed, outcome)
+            record_training(store, plan.study, FULL, plan.arch.id, training.recipe, options.seed, outcome)
     return write_entry(checked, training, plan.folder, options.force)

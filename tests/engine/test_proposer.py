@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from helpers import latency_of, made_up_results
+from helpers import TINY_ARCH, latency_of, made_up_results
 
 from nas.budget import Budgets
 from nas.engine import advisor
@@ -11,17 +11,19 @@ from nas.engine.advisor import SAMPLERS
 from nas.engine.proposer import Proposer
 from nas.engine.screen import Screen
 from nas.study import Candidate
-from search_spaces import Shape, load_space
+from search_spaces import Shape, load_space, presets
 from search_spaces.space import parse_space
 
 
-def simulate(space, budget, sampler, trials, history=()):
+def simulate(space, budget, sampler, trials, history=(), own=()):
     screen, history = Screen(Budgets.parse(budget), Shape()), list(history)
     proposer = Proposer(space, screen, sampler, 0, history)
+    proposer.start_with(own)
     while sum(candidate.is_trial for candidate in history) < trials and (proposal := proposer.propose()):
-        arch, point, origin = proposal
-        counts = arch.counts()
-        candidate = Candidate(len(history), arch.id, arch.document(), origin, counts, "rejected", point=dict(point))
+        arch, counts, point, origin = proposal
+        candidate = Candidate(
+            len(history), arch.id, arch.document(), origin, counts, "rejected", point=point and dict(point)
+        )
         if not screen.objection(arch, counts):
             proposer.learn(candidate := replace(candidate, status="running", latency=latency_of(counts.flops / 1e8)))
             candidate = replace(candidate, status="complete", accuracy=1 - counts.params**-0.2)
@@ -51,6 +53,17 @@ def test_a_continued_study_knows_all_it_had_learned(sampler):
     assert knowledge(second) == knowledge(first) and len(knowledge(first)) == len(history)
     _, longer = simulate(space, "flops<400M", sampler, 20, history)
     assert len({candidate.id for candidate in longer}) == len(longer)
+
+
+def test_the_users_own_come_first_and_once_from_inside_the_space_or_not():
+    space, own = load_space("comnet"), [TINY_ARCH, presets()["comnet-a0"], presets()["comnet-b1"]]
+    proposer, history = simulate(space, "flops<2G", "gain", 4, own=own)
+    assert [(c.arch, c.origin, c.status) for c in history[:3]] == [
+        (arch, "user", status) for arch, status in zip(own, ("complete", "complete", "rejected"), strict=True)
+    ]
+    assert space.architecture(proposer.advisor.study.trials[0].params) == own[1]
+    _, longer = simulate(space, "flops<2G", "gain", 6, history, own)
+    assert sum(candidate.origin == "user" for candidate in longer) == 3
 
 
 @pytest.mark.parametrize("sampler", ["gain", "tpe"])

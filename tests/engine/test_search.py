@@ -1,6 +1,7 @@
 """Searches with real Ray and real SQLite."""
 
 import csv
+import json
 import subprocess
 import sys
 
@@ -19,7 +20,10 @@ def test_a_search_ends_with_a_front_that_meets_its_budgets(first_search, searche
     assert all(row["accuracy"] is None and "params" in row["reason"] for row in rows if row not in trained)
     assert all(parse_architecture(row["arch"]).id == row["id"] for row in rows)
     assert {row["id"] for row in front} == {row["id"] for row in rows if row["on_front"]}
-    assert f"Recommended: {front[-1]['id']}" in out and "Target: cpu" in out and "nas train" in out
+    [best] = [row for row in front if row["recommended"]]
+    assert [row for row in rows if row["confirmed_accuracy"]] == sorted(front[-2:], key=rows.index)
+    assert best["confirmed_accuracy"] == max(row["confirmed_accuracy"] for row in front[-2:])
+    assert f"Recommended: {best['id']}" in out and "Finalists" in out and "Target: cpu" in out and "nas train" in out
     assert "8/8 trials" in err and "ray" not in err.lower()
     assert sorted(path.name for path in folder.iterdir()) == ["nas.db", "proxy.yaml", "space.yaml"]
 
@@ -39,12 +43,16 @@ def test_python_continues_the_same_study(first_search, searched, images, tmp_pat
 import nas, os
 home = os.environ["HOME"]
 budgets = ["flops<9e6", "params<45000", "latency<0.05s"]
-frame = nas.search(budgets, data={str(images)!r}, input_size=32, trials=10, sampler="tpe",
+frame = nas.search(budgets, data={str(images)!r}, input_size=32, trials=10, sampler="tpe", start_with="mine.yaml",
                    space="{folder}/space.yaml", proxy="{folder}/proxy.yaml")
 assert (frame.status == "complete").sum() == 10 and frame.recommended.sum() == 1 and os.environ["HOME"] == home
 """
+    own = {"family": "comnet", "width": 3, "stages": [{"M": 1, "N": 4, "l": 2}] * 4}
+    (tmp_path / "mine.yaml").write_text(json.dumps(own))
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     assert stored(searched)[: len(before)] == before
+    mine = stored(searched)[len(before)]
+    assert (mine.arch, mine.origin, mine.status) == (parse_architecture(own), "user", "complete")
 
 
 def test_references_get_the_same_training_and_stay_off_the_front(searched, cli, tmp_path):
@@ -79,6 +87,7 @@ def test_a_space_that_runs_out_ends_cleanly(first_search, searched, images, cli,
         (["--budget", "depth<18"], "has depth 18 layers"),
         (["--budget", "latency"], "latency=8ms"),
         (["--sampler", "best"], "allowed: gain, tpe, nsga2, random"),
+        (["--start-with", "comnet-z9"], "neither an architecture file nor a preset"),
         (["--time", "5"], "unit"),
         (["--device", "cuda:99"], "CUDA GPUs"),
         (["--data", "nowhere"], "no folder or file"),

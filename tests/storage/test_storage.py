@@ -67,7 +67,7 @@ def test_a_training_is_shared_and_another_front_keeps_its_weights(db):
         )
         assert reused.accuracy == accuracy and reused not in ledger.front
         assert reused.training in kept_weights(store)
-        assert not store.stored_proxy(open_study(store, settings(seed=1)), arch.id)
+        assert not store.stored(open_study(store, settings(seed=1)), "proxy", arch.id)
 
 
 def test_a_result_is_recorded_once(db):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 from helpers import TINY_ARCH, write_images
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from nas import machine
@@ -12,7 +12,8 @@ from nas.data import load_dataset
 from nas.errors import InputError
 from nas.metrics import score
 from nas.training import fast
-from nas.training.proxy import ProxyTask, ProxyTrainer, augment
+from nas.training.augment import shifted_and_flipped
+from nas.training.proxy import ProxyTask, ProxyTrainer
 from nas.training.recipe import ProxyRecipe, load_full_recipe, load_proxy_recipe
 
 CPU = torch.device("cpu")
@@ -64,10 +65,13 @@ def test_a_subset_of_skewed_classes_keeps_the_rare_one(tmp_path):
     assert score("balanced", np.array([0, 0, 0, 0]), np.array([0, 0, 0, 1])) == 0.5
 
 
-@given(st.sampled_from([1, 3, 7]), st.integers(1, 3), st.integers(1, 5), st.integers(1, 5), st.booleans())
-def test_the_small_map_shortcut_changes_no_sum(kernel, stride, height, width, bf16):
+@given(
+    st.sampled_from([1, 3, 7]), st.integers(1, 3), st.integers(1, 5), st.integers(1, 5), st.booleans(), st.booleans()
+)
+@example(3, 1, 1, 1, False, True)
+def test_the_small_map_shortcut_changes_no_sum(kernel, stride, height, width, bf16, grouped):
     torch.manual_seed(0)
-    plain = torch.nn.Conv2d(4, 6, kernel, stride, kernel // 2)
+    plain = torch.nn.Conv2d(4, 6, kernel, stride, kernel // 2, groups=1 + grouped, bias=not grouped)
     x, results = torch.randn(2, 4, height, width), []
     for conv in (fast.for_training(deepcopy(plain), CPU), plain):
         with torch.autocast("cpu", enabled=bf16):
@@ -78,10 +82,25 @@ def test_the_small_map_shortcut_changes_no_sum(kernel, stride, height, width, bf
 
 
 def test_flips_are_per_image():
-    images = torch.randn(32, 3, 5, 5)
-    flipped = augment(images, ProxyRecipe(flip=True), torch.Generator().manual_seed(0))
-    same, mirrored = ((flipped == other).flatten(1).all(1) for other in (images, images.flip(3)))
+    images = torch.randn(32, 5, 5, 3)
+    flipped = shifted_and_flipped(images, 0, True, torch.Generator().manual_seed(0))
+    same, mirrored = ((flipped == other).flatten(1).all(1) for other in (images, images.flip(2)))
     assert (same ^ mirrored).all() and same.any() and mirrored.any()
+
+
+def test_a_shift_moves_whole_images_by_at_most_its_limit():
+    images = torch.zeros(200, 9, 9, 1)
+    images[:, 4, 4] = 1
+    _, rows, columns, _ = shifted_and_flipped(images, 2, False, torch.Generator().manual_seed(0)).nonzero().T
+    assert len(rows) == 200 and set(rows.tolist()) == set(columns.tolist()) == {2, 3, 4, 5, 6}
+
+
+@pytest.mark.parametrize(("recipe", "fresh"), [({"images": 40, "epochs": 2}, 120), ({"min_steps": 50}, 150)])
+def test_a_finalist_gets_three_times_the_steps_fresh_images_and_another_seed(images, recipe, fresh):
+    data = load_dataset(images)
+    task = ProxyTask.of(data, ProxyRecipe(batch_size=10, **recipe), "accuracy", 7)
+    longer = task.lengthened(data, 3)
+    assert (longer.steps, longer.training_images, longer.seed) == (3 * task.steps, fresh, 8)
 
 
 def test_recipes_are_data(tmp_path):

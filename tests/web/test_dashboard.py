@@ -7,6 +7,8 @@ from playwright.sync_api import expect
 
 from nas.front import pareto_front
 from nas.storage import Store
+from nas.storage.ledger import record_training
+from nas.training.outcome import Outcome
 from nas.web.server import stop_address_lookups
 
 NAME = "=1+1 ![x](http://127.0.0.1:9/x.png) <b>bold</b> **bold**"
@@ -30,6 +32,14 @@ def test_the_dashboard_follows_a_study_from_before_it_exists(tmp_path):
         expect(page.get_by_text("List all 45 candidates")).to_be_visible()
         expect(details_of(page, front[0])).to_be_visible()
 
+        *_, runner_up, leader = pareto_front(stored_in(db, study), study.settings.budgets)
+        with Store(db) as store:
+            for model, score in ((runner_up, 0.95), (leader, 0.9)):
+                outcome = Outcome("complete", accuracy=score, details={"effective_images": 6000})
+                record_training(store, study, "confirmation", model.id, {}, 1, outcome)
+        expect(page.get_by_role("heading", name=f"Recommended: {runner_up.id}")).to_be_visible()
+        expect(page.get_by_role("heading", name="Finalists")).to_be_visible()
+
         page.get_by_text("Compare", exact=True).click()
         rejected = max((c for c in stored_in(db, study) if c.status == "rejected"), key=lambda c: c.cost("latency"))
         click_point(page, rejected)
@@ -46,6 +56,13 @@ def test_the_dashboard_follows_a_study_from_before_it_exists(tmp_path):
             page.get_by_role("button", name="Download CSV").last.click()
         rows = list(csv.DictReader(Path(download.value.path()).read_text("utf-8-sig").splitlines()))
         assert {row["study"] for row in rows} == {f"'{NAME}"}
+        open_page(page, "Proxy check")
+        expect(page.get_by_text("nas check-proxy")).to_be_visible()
+        with Store(db) as store:
+            for model in [candidate for candidate in store.candidates(study) if candidate.is_trial][:8]:
+                outcome = Outcome("complete", accuracy=model.accuracy + 0.05, details={"size": 224})
+                record_training(store, study, "check", model.id, {"epochs": 8}, 2, outcome)
+        expect(page.get_by_text("about 100% of pairs")).to_be_visible()
         for title, last_words in [("Design space", "A narrowed space"), ("Fully trained", "yet"), ("Zoo", "is empty")]:
             open_page(page, title)
             expect(page.get_by_text(last_words)).to_be_visible()

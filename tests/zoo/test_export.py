@@ -60,6 +60,13 @@ def test_the_card_marks_proxy_weights_and_its_code_runs(entry, images, cli):
     assert said.splitlines() == [prediction["label"]] * 2
 
 
+def test_the_recommended_model_gets_its_longer_training(entry, cli):
+    [best] = [row for row in cli("front", "--format", "json") if row["recommended"]]
+    manifest = Entry.read(entry).manifest
+    assert (manifest.id, manifest.training.validation_score) == (best["id"], best["confirmed_accuracy"])
+    assert (manifest.training.seed, manifest.training.recipe["epochs"]) == (1, 12)
+
+
 def test_an_entry_is_not_overwritten_and_stays_in_the_zoo(entry, cli, tmp_path):
     assert "--force" in cli("export", "--name", "mine", code=2)
     for name in ("../out", "/tmp/out", "a/b", "..", ".hidden", ""):

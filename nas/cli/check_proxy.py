@@ -1,0 +1,68 @@
+"""`nas check-proxy`."""
+
+import math
+from time import monotonic
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from nas.cli import options as shared
+from nas.cli.options import Format
+from nas.cli.output import print_data, print_table, say
+
+
+def check_proxy(
+    networks: Annotated[int, Option(metavar="N", min=6, help="How many of the study's networks to train.")] = 16,
+    epochs: Annotated[int, Option(metavar="N", min=1, help="The length of each training.")] = 8,
+    time: shared.Duration = None,
+    data: shared.MovedData = None,
+    device: shared.Device = "auto",
+    study: shared.StudyName = None,
+    db: shared.Db = None,
+    form: shared.FormatOption = Format.table,
+) -> None:
+    """Measure how well the proxy ranks networks on your data.
+
+    It trains some of a study's networks as `nas train` would, and compares the two orders.
+    The same command again carries on.
+    """
+    from nas.units import parse_duration
+
+    deadline = monotonic() + (parse_duration(time) if time else math.inf)
+
+    from nas.analysis.agreement import COLUMNS, RANKERS, Agreement
+    from nas.cli.training_display import TrainingDisplay
+    from nas.engine import proxy_check
+    from nas.storage import Store
+
+    with Store(db) as store:
+        found = store.study(study)
+        try:
+            proxy_check.check_proxy(
+                store,
+                found,
+                networks=networks,
+                epochs=epochs,
+                deadline=deadline,
+                source=data,
+                device=device,
+                display=TrainingDisplay,
+            )
+        except KeyboardInterrupt:
+            say("Interrupted. The same command carries on.", stderr=True)
+            raise typer.Exit(130) from None
+        agreement = Agreement.of(store.candidates(found), store.checks(found), epochs)
+    if monotonic() > deadline:
+        say("The time is up. The same command carries on.", stderr=True)
+    taus = {key: tau._asdict() for key, tau in agreement.taus.items()}
+    summary = {"study": found.name, "epochs": epochs, "tau": taus, "networks": agreement.rows}
+    if print_data(form, summary if form == Format.json else agreement.rows, COLUMNS):
+        return
+    if taus:
+        print_table(
+            ["ranked by", "Kendall's τ, 95% interval"], ((RANKERS[key], t) for key, t in agreement.taus.items())
+        )
+        say()
+    for sentence in agreement.findings():
+        say(sentence)

@@ -1,0 +1,63 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+from helpers import TINY_ARCH, latency_of, settings
+
+from nas.engine.finals import SLACK, Finals
+from nas.finalists import cheapest_within_noise, finalists, recommended, standings
+from nas.study import Candidate, Confirmation
+
+
+def front_of(*second_scores):
+    """Proxy scores rise with the cost. A second score of None is no training, and 0 is a diverged one."""
+    front = []
+    for number, second in enumerate(second_scores):
+        model = Candidate(number, f"m{number}", {}, "random", TINY_ARCH.counts(), "complete", training=number)
+        confirmation = None if second is None else Confirmation(0, second or None, 6000)
+        front.append(
+            replace(model, accuracy=0.5 + number / 10, latency=latency_of(1 + number), confirmation=confirmation)
+        )
+    return front
+
+
+@pytest.mark.parametrize(
+    ("second_scores", "winner"),
+    [
+        ((None, None, None), 2),
+        ((None, 0.8, 0.7), 1),
+        ((None, 0.8, 0.8), 1),
+        ((None, 0.7, 0), 1),
+        ((0.8, 0.9, None), 2),  # The leader came after the last finalists.
+        ((None, 0, 0), 2),
+    ],
+)
+def test_second_scores_decide_once_the_leader_has_one(second_scores, winner):
+    assert recommended(front_of(*second_scores)).number == winner
+
+
+def test_gaps_are_judged_against_the_noise():
+    front = front_of(0.75, 0.79, 0.80, 0.795)
+    verdicts = {one.model.number: one.verdict for one in standings(front, settings())}
+    assert verdicts == {
+        2: "the best",
+        3: "0.5 points behind: within the noise",
+        1: "1.0 points behind: within the noise",
+        0: "5.0 points behind: beyond the noise",
+    }
+    assert cheapest_within_noise(front, settings()).model.number == 1
+    assert cheapest_within_noise(front_of(None, None), settings()) is None
+
+
+def test_longer_studies_have_more_finalists():
+    front = front_of(*[None] * 6)
+    assert [len(finalists(front, trials)) for trials in (5, 6, 30, 500)] == [0, 2, 3, 4]
+    assert [model.number for model in finalists(front, 1, count=2)] == [5, 4]
+
+
+@pytest.mark.parametrize(("run_seconds", "waves"), [(60, 0), (100, 1), (600, 2)])
+def test_time_is_kept_for_as_many_finalists_as_the_run_affords(run_seconds, waves):
+    store = SimpleNamespace(training=lambda _: SimpleNamespace(seconds=10))
+    ledger = SimpleNamespace(store=store, front=front_of(*[None] * 4), trials=40)
+    kept = Finals(ledger, None, None, None, run_seconds).seconds_to_keep(slots=2)
+    assert kept == pytest.approx(waves and waves * 30 * SLACK + 20)
