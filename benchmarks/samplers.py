@@ -4,6 +4,7 @@ python benchmarks/samplers.py nas-bench-macro_cifar10.json
 """
 
 import argparse
+import itertools
 import json
 import time
 import warnings
@@ -12,7 +13,7 @@ from pathlib import Path
 import moocore
 import numpy as np
 import optuna
-from common import print_markdown
+from common import Results, print_markdown
 
 from nas.budget import Budgets
 from nas.engine.advisor import POPULATION, Advisor
@@ -58,6 +59,15 @@ def hypervolume(table: dict, names: list[str], budget: float) -> float:
     return moocore.hypervolume(points, ref=[-ACCURACY_FLOOR, budget])
 
 
+def judge(table: dict, names: list[str], budget: float, seed: int) -> dict[str, float]:
+    """Shares of the true hypervolume, and the points between the network that looked best and the true best."""
+    allowed = [name for name, row in table.items() if row["flops"] <= budget]
+    whole, best = hypervolume(table, allowed, budget), max(table[name]["mean_acc"] for name in allowed)
+    shares = {f"after_{count}": round(hypervolume(table, names[:count], budget) / whole, 4) for count in CHECKPOINTS}
+    chosen = max(names, key=lambda name: table[name]["test_acc"][seed % 3])
+    return {**shares, "gap": round(best - table[chosen]["mean_acc"], 3), "trainings": len(names)}
+
+
 def seconds_to_answer(trials: int) -> float:
     """The sampler's own time on the default CoMNet space, with the cost of building each architecture."""
     space = load_space("comnet")
@@ -79,27 +89,19 @@ def main() -> None:
     parser.add_argument("table", type=Path)
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--samplers", nargs="+", choices=SAMPLERS, default=list(SAMPLERS))
-    parser.add_argument("--folder", type=Path, default=Path(".benchmarks/samplers"), help="finished runs, for resuming")
     args = parser.parse_args()
-    args.folder.mkdir(parents=True, exist_ok=True)
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     warnings.simplefilter("ignore")
-    table, rows = json.loads(args.table.read_text()), []
-    for budget in BUDGETS:
-        allowed = [name for name, row in table.items() if row["flops"] <= budget]
-        whole, best = hypervolume(table, allowed, budget), max(table[name]["mean_acc"] for name in allowed)
-        for sampler in args.samplers:
-            shares, gaps = [], []
-            for seed in range(args.seeds):
-                if not (file := args.folder / f"{sampler}-{budget:.0f}-{seed}.json").exists():
-                    file.write_text(json.dumps(search(table, sampler, budget, seed)))
-                names = json.loads(file.read_text())
-                shares.append([hypervolume(table, names[:count], budget) / whole for count in CHECKPOINTS])
-                chosen = max(names, key=lambda name, run=seed % 3: table[name]["test_acc"][run])
-                gaps.append(best - table[chosen]["mean_acc"])
-            medians = (f"{share:.0%}" for share in np.median(shares, axis=0))
-            rows.append((f"{budget / 1e6:.0f}M", sampler, *medians, f"{np.median(gaps):.2f}"))
-    print_markdown(("FLOPs", "sampler", *(f"after {n}" for n in CHECKPOINTS), "best model's gap, points"), rows)
+    table, results = json.loads(args.table.read_text()), Results("samplers")
+    for seed, budget, sampler in itertools.product(range(args.seeds), BUDGETS, args.samplers):
+        with results.job(sampler=sampler, flops=f"{budget / 1e6:.0f}M", seed=seed) as record:
+            if record:
+                record(**judge(table, search(table, sampler, budget, seed), budget, seed))
+    rows = [
+        (*key, len(runs), *(f"{runs[f'after_{n}'].median():.0%}" for n in CHECKPOINTS), f"{runs.gap.median():.2f}")
+        for key, runs in results.frame().groupby(["flops", "sampler"])
+    ]
+    print_markdown(("FLOPs", "sampler", "seeds", *(f"after {n}" for n in CHECKPOINTS), "best model's gap"), rows)
     print(f"One answer of `gain` at 300 trials: {seconds_to_answer(300):.2f} s")
 
 

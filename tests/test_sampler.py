@@ -2,7 +2,8 @@ import numpy as np
 import optuna
 import pytest
 
-from nas.sampler import FrontGainSampler, expected_gain
+from nas.sampler import FrontGainSampler
+from nas.sampler.gain import expected_gain
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 
@@ -39,6 +40,6 @@ def test_it_proposes_nothing_that_is_running_or_done():
 
 
 def test_a_sure_gain_is_the_area_added():
-    known_scores, known_costs, sure = np.array([0.5, 0.7]), np.array([1.0, 3.0]), np.full(2, 1e-9)
-    gain = expected_gain(np.array([0.6, 0.4]), sure, np.array([2.0, 2.0]), known_scores, known_costs)
+    known_errors, known_costs, sure = np.array([0.5, 0.3]), np.array([1.0, 3.0]), np.full(2, 1e-9)
+    gain = expected_gain(np.log([0.4, 0.6]), sure, np.array([2.0, 2.0]), known_errors, known_costs)
     assert gain == pytest.approx([0.1, 0])
