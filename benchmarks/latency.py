@@ -1,52 +1,76 @@
-"""How well do timings repeat, does the margin hold, and how well is latency predicted?
+"""How well do timings repeat, does the margin hold, and how well is latency predicted? Run it again to resume.
 
 python benchmarks/latency.py
+
+The predictor was developed on the networks of `--draw 0`, and is judged on the default draw.
 """
 
+import argparse
+from dataclasses import asdict
+from functools import cache
 from random import Random
 
 import numpy as np
-from common import print_markdown
+from common import Results, print_markdown
 
 from nas.budget import Budgets
-from nas.timing.latency import slowdown_of
+from nas.timing.latency import Latency, slowdown_of
 from nas.timing.paced import PacedTimer
 from nas.timing.predictor import LatencyPredictor, work
 from nas.timing.timer import Timer
-from search_spaces import Shape, load_space
+from search_spaces import Architecture, Shape, load_space
 
-NETWORKS, LEARNT_FROM, BATCH, SPLITS = 100, 40, 2, 50
+NETWORKS, ROUNDS, LEARNT_FROM, BATCH, SPLITS = 100, 2, 40, 2, 50
+SHAPE = Shape(224, 3, 10)
 
 
-def main() -> None:
-    space, random = load_space("comnet"), Random(0)
-    archs = [space.architecture(space.sample(random)) for _ in range(NETWORKS)]
-    with Timer(Shape(224, 3, 10)) as timer:
-        paced, twice = PacedTimer(timer), archs + archs[:LEARNT_FROM]
-        results = [r for i in range(0, len(twice), BATCH) for r in paced.measure(twice[i : i + BATCH], Budgets())]
-    first, again = results[:NETWORKS], results[NETWORKS:]
-    rows = []
-    for name, field in (("as measured", "raw_ms"), ("against the yardstick", "median_ms")):
-        gaps = [abs(getattr(b, field) / getattr(a, field) - 1) for a, b in zip(first, again, strict=False)]
-        rows.append((name, f"{np.median(gaps):.1%}", f"{np.quantile(gaps, 0.9):.1%}"))
-    print(timer.target)
-    print_markdown(("two timings of a network differ by", "median", "90th percentile"), rows)
-    allowed = [result.allowing_for(slowdown_of(first)) for result in first]
-    held = np.mean([b.raw_ms <= a.high_ms for a, b in zip(allowed, again, strict=False)])
-    margin = np.median([result.high_ms / result.median_ms - 1 for result in allowed])
-    print(
-        f"The later raw timing was within the first one's allowance for {held:.0%}; the median margin was {margin:.0%}."
-    )
+def networks(draw: int) -> list[Architecture]:
+    space, random = load_space("comnet"), Random(draw)
+    return [space.architecture(space.sample(random)) for _ in range(NETWORKS)]
 
-    works, times = np.array([work(arch, timer.target.shape) for arch in archs]), np.array([r.median_ms for r in first])
-    shares = []
+
+def timings(draw: int) -> list[list[Latency]]:
+    """For each round, every network timed as a search does. They resume whole, since they share one usual pace."""
+    results, archs = Results("latency"), networks(draw)
+    with results.job(draw=draw) as record:
+        if record:
+            with Timer(SHAPE) as timer:
+                timer.prepare = cache(timer.prepare)
+                paced, batches = PacedTimer(timer), [archs[i : i + BATCH] for i in range(0, NETWORKS, BATCH)]
+                rounds = [[t for batch in batches for t in paced.measure(batch, Budgets())] for _ in range(ROUNDS)]
+            record(rounds=[[[round(value or 0, 3) for value in asdict(t).values()][:8] for t in one] for one in rounds])
+    [rounds] = [row["rounds"] for row in results.rows() if row["draw"] == draw]
+    return [[Latency(*values) for values in one] for one in rounds]
+
+
+def share_predicted(archs: list[Architecture], learnt: np.ndarray, truth: np.ndarray) -> float:
+    works, shares = np.array([work(arch, SHAPE) for arch in archs]), []
     for split in range(SPLITS):
         order, predictor = np.random.default_rng(split).permutation(NETWORKS), LatencyPredictor()
         for index in order[:LEARNT_FROM]:
-            predictor.learn(works[index], times[index])
-        shares.append(np.mean([abs(predictor.predict(works[i]) / times[i] - 1) <= 0.1 for i in order[LEARNT_FROM:]]))
-    print(f"After {LEARNT_FROM} measurements, {np.mean(shares):.0%} of unseen networks are predicted within ±10%.")
-    print(f"The networks took {times.min():.1f} to {times.max():.1f} ms.")
+            predictor.learn(works[index], learnt[index])
+        shares += [abs(predictor.predict(works[i]) / truth[i] - 1) <= 0.1 for i in order[LEARNT_FROM:]]
+    return float(np.mean(shares))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--draw", type=int, default=1)
+    draw = parser.parse_args().draw
+    rounds = timings(draw)
+    raw, paced = (np.array([[getattr(t, field) for t in one] for one in rounds]) for field in ("raw_ms", "median_ms"))
+    rows = []
+    for name, times in (("as measured", raw), ("against the yardstick", paced)):
+        gaps = abs(times[1:] / times[:-1] - 1)
+        rows.append((name, f"{np.median(gaps):.1%}", f"{np.quantile(gaps, 0.9):.1%}", f"{np.mean(gaps <= 0.1):.0%}"))
+    print(f"The networks took {paced.min():.1f} to {paced.max():.1f} ms.")
+    print_markdown(("two timings of a network differ by", "median", "90th percentile", "within ±10%"), rows)
+    allowed = np.array([timing.allowing_for(slowdown_of(rounds[0])).high_ms for timing in rounds[0]])
+    print(f"The median allowance was {np.median(allowed / paced[0] - 1):.0%}.")
+    print(f"A later raw timing was within it for {np.mean(raw[1:] <= allowed):.0%}.")
+    for name, truth in (("their timing", paced[0]), ("the median of their timings", np.median(paced, axis=0))):
+        share = share_predicted(networks(draw), paced[0], truth)
+        print(f"After {LEARNT_FROM} measurements, {share:.0%} of unseen networks are predicted within ±10% of {name}.")
 
 
 if __name__ == "__main__":

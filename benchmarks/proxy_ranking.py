@@ -12,7 +12,7 @@ from collections.abc import Generator
 
 import torch
 from common import Results
-from reference_set import random_networks
+from reference_set import random_points
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -83,7 +83,7 @@ def main() -> None:
         task = ProxyTask.of(data, ProxyRecipe(**RECIPES[name]), "accuracy", args.seed)
         trainer = ObservedTrainer(task, torch.device("cpu"))
         trainer.averages = name == "fresh"
-        for arch in random_networks(args.networks, args.draw):
+        for arch in random_points(args.networks, args.draw):
             with results.job(recipe=name, id=arch.id, seed=args.seed) as record:
                 if record:
                     trainer.started = time.process_time()

@@ -17,20 +17,20 @@ from nas.data import Dataset, load_dataset
 from nas.training.full import FullTraining, Learner
 from nas.training.processes import Processes
 from nas.training.recipe import load_full_recipe
-from search_spaces import Architecture, Shape, load_space
+from search_spaces import Architecture, Point, Shape, load_space
 
 MOST_FLOPS = 1.2e9
 SEEDS = (100, 101)  # No proxy uses these, so none shares its first weights with the truth.
 
 
-def random_networks(count: int, draw: int) -> list[Architecture]:
+def random_points(count: int, draw: int) -> dict[Architecture, Point]:
     """From the default space, under `MOST_FLOPS` at the papers' 3×224×224."""
     space, random, found = load_space("comnet"), Random(draw), {}
     while len(found) < count:
-        arch = space.architecture(space.sample(random))
+        arch = space.architecture(point := space.sample(random))
         if arch.counts(Shape()).flops < MOST_FLOPS:
-            found[arch.id] = arch
-    return list(found.values())
+            found[arch] = point
+    return found
 
 
 def train_in_full(arch: Architecture, data: Dataset, epochs: int, seed: int) -> tuple[Learner, dict]:
@@ -55,7 +55,7 @@ def main() -> None:
     args = parser.parse_args()
     torch.set_num_threads(1)
     data, results = load_dataset(args.data), Results(f"reference-{args.name}")
-    networks = random_networks(args.networks, args.draw)
+    networks = list(random_points(args.networks, args.draw))
     for seed, chosen in zip(SEEDS, (networks, networks[: args.repeats]), strict=True):
         for arch in chosen:
             with results.job(id=arch.id, seed=seed, epochs=args.epochs) as record:

@@ -6,15 +6,26 @@ from pydantic import BeforeValidator, Field
 
 from search_spaces.documents import NOTHING, Schema
 
+# Vector units work on blocks of so many channels. Runtimes fill blocks up, or fall back to slower kernels.
+BLOCK = 16
+
 
 class Layer(NamedTuple):
-    """What one layer costs. `kind` groups layers that hardware runs at a similar speed."""
+    """What one layer costs. `kind` groups layers that hardware runs at a similar speed.
+
+    `activations` are the values that it moves. `padding` is the FLOPs wasted on filling up blocks of channels.
+    """
 
     kind: str
     stage: str
     params: int
     flops: int
     activations: int
+    padding: int = 0
+
+
+def _filled(channels: int) -> int:
+    return -(-channels // BLOCK) * BLOCK
 
 
 def halved(size: int) -> int:
@@ -34,14 +45,22 @@ class Conv(NamedTuple):
 
     def cost(self, stage: str, output_size: int) -> Layer:
         params = self.outputs * (self.inputs // self.groups * self.kernel**2 + 2)
-        return Layer(self._kind(), stage, params, params * output_size**2, self.outputs * output_size**2)
+        pixels = output_size**2
+        if (kind := self._kind()) == "grouped-unaligned":  # It runs by unfolding its input.
+            return Layer(kind, stage, params, params * pixels, self.inputs * pixels)
+        inputs = _filled(self.inputs) if self.inputs > BLOCK else self.inputs
+        padding = (inputs * _filled(self.outputs) - self.inputs * self.outputs) * self.kernel**2 * pixels
+        return Layer(kind, stage, params, params * pixels, self.outputs * pixels, padding)
 
     def _kind(self) -> str:
         if self.groups == 1:
             return "pointwise" if self.kernel == 1 else "dense"
-        # Vector units work on blocks of 16 channels; other group sizes fall back to slower kernels.
-        aligned = self.inputs % (16 * self.groups) == 0 and self.outputs % (16 * self.groups) == 0
+        aligned = self.inputs % (BLOCK * self.groups) == 0 and self.outputs % (BLOCK * self.groups) == 0
         return "grouped" if aligned else "grouped-unaligned"
+
+
+def pool_cost(stage: str, channels: int, input_size: int) -> Layer:
+    return Layer("pool-unaligned" if channels % BLOCK else "pool", stage, 0, 0, channels * input_size**2)
 
 
 def classifier_cost(features: int, classes: int, size: int) -> Layer:

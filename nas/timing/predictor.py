@@ -5,21 +5,22 @@ from scipy.optimize import nnls
 
 from search_spaces import Architecture, Shape
 
-_KINDS = ("pointwise", "dense", "grouped", "grouped-unaligned")
+_COMPUTES = {"dense": 1, "grouped": 1, "grouped-unaligned": 2}
+_MOVES = {"pool": 1, "pool-unaligned": 2, "sae": 3, "grouped-unaligned": 4}
 # How strongly each weight is drawn to an equal share, in measurements. It matters only while there are few.
 _SHRINKAGE = 0.1
 
 
 def work(arch: Architecture, shape: Shape) -> np.ndarray:
-    """FLOPs by kind of layer; values moved by pools, by SaE, by grouped layers and by the rest; weights; layers; 1."""
-    moved_by = {"pool": 0, "sae": 1, "grouped-unaligned": 2}
-    flops, moved, params, layers = dict.fromkeys(_KINDS, 0), [0, 0, 0, 0], 0, 0
+    """Padded FLOPs and values moved, each by kind of layer; then plain FLOPs, weights, layers and 1."""
+    computed, moved, flops, params, layers = [0] * 3, [0] * 5, 0, 0, 0
     for layer in arch.layers(shape):
-        flops[layer.kind if layer.kind in flops else "pointwise"] += layer.flops
-        moved[moved_by.get(layer.kind, 3)] += layer.activations
+        computed[_COMPUTES.get(layer.kind, 0)] += layer.flops + layer.padding
+        moved[_MOVES.get(layer.kind, 0)] += layer.activations
+        flops += layer.flops
         params += layer.params
         layers += 1
-    return np.array([*flops.values(), *moved, params, layers, 1], dtype=float)
+    return np.array([*computed, *moved, flops, params, layers, 1], dtype=float)
 
 
 class LatencyPredictor:

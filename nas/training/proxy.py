@@ -197,12 +197,13 @@ class ProxyRun:
     """One training, advanced in slices. It gives way whenever something on this machine is to be timed."""
 
     def __init__(self, steps: Iterator[Outcome | None], device: torch.device) -> None:
-        self._steps, self._device, self._seconds = steps, device, 0.0
+        self._steps, self._device = steps, device
+        self._seconds = self._processor_seconds = 0.0
 
     def advance(self, seconds: float) -> Outcome | None:
         outcome = None
         with machine.working(wait=seconds) as may_work:
-            start = time.monotonic()
+            start, processor_start = time.monotonic(), time.process_time()
             try:
                 while may_work and not outcome:
                     outcome = next(self._steps)
@@ -214,4 +215,8 @@ class ProxyRun:
                     raise
                 outcome = Outcome("failed", f"out of memory: {first_line(error)}")
             self._seconds += time.monotonic() - start
-        return outcome and replace(outcome, seconds=self._seconds)
+            self._processor_seconds += time.process_time() - processor_start
+        if not outcome:
+            return None
+        details = {**outcome.details, "processor_seconds": round(self._processor_seconds, 2)}
+        return replace(outcome, seconds=self._seconds, details=details)

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from search_spaces.architecture import Architecture, Shape
 from search_spaces.documents import Schema
-from search_spaces.layers import Conv, Layer, OptionalSaE, SaE, classifier_cost, halved
+from search_spaces.layers import Conv, Layer, OptionalSaE, SaE, classifier_cost, halved, pool_cost
 
 if TYPE_CHECKING:
     from torch import nn
@@ -100,7 +100,7 @@ class CoMNet(Architecture):
             stage = f"stage {number}"
             yield unit.squeeze.cost(stage, size)
             if unit.pool_before_lrc:
-                yield Layer("pool", stage, 0, 0, unit.squeeze.inputs * size**2)
+                yield pool_cost(stage, unit.squeeze.inputs, size)
             size = halved(size)
             yield from (conv.cost(stage, size) for conv in (*unit.columns, unit.pyramidal, unit.lrc) if conv)
             if unit.sae:
