@@ -22,12 +22,10 @@ def finalists(front: list[Candidate], trials: int, count: int | None = None) -> 
 
 
 def confirmed(front: list[Candidate]) -> list[Candidate]:
-    """The models whose second scores decide, the best first. There are none until the proxy's leader has had its turn
-    and can be compared."""
-    tried = [model for model in front if model.confirmation]
-    if not front or not front[-1].confirmation or len(tried) < min(FEWEST, len(front)):
+    """The models whose second scores decide, the best first. There are none until the proxy's leader has one."""
+    if not front or not front[-1].confirmation:
         return []
-    return sorted((m for m in tried if m.confirmed_accuracy is not None), key=lambda m: -(m.confirmed_accuracy or 0))
+    return sorted((m for m in front if m.confirmed_accuracy is not None), key=lambda m: -(m.confirmed_accuracy or 0))
 
 
 def recommended(front: list[Candidate]) -> Candidate:

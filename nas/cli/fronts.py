@@ -67,7 +67,7 @@ def print_verdict(
         cost = format_cost(budgets.axis, close.model.cost(budgets.axis) or 0)
         say(f"The cheaper {close.model.id} ({close.score:.1%}, {cost}) is within the noise of it.")
     if not is_confirmed:
-        say("No longer training has confirmed it yet, and the best of many proxy scores is too high.")
+        say("It is not yet confirmed by a second training, and the best of many proxy scores is too high.")
     if risky := [model.id for model in left_out(candidates, front, budgets)]:
         say(f"Left out {', '.join(risky[:5])}: more accurate, but too slow in the slow spells seen since their timing.")
     for reference in references_that_win(candidates, front, budgets.axis):

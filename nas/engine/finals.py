@@ -27,13 +27,16 @@ class Finals:
         self._most_seconds = MOST_SHARE_OF_RUN * seconds
         self._proxy_seconds = cache(lambda training: ledger.store.training(training).seconds)
 
+    def _chosen(self) -> list[Candidate]:
+        return finalists(self._ledger.front, self._ledger.trials, self._count)
+
     def _waiting(self) -> list[Candidate]:
-        chosen = finalists(self._ledger.front, self._ledger.trials, self._count)
-        return [model for model in chosen if not model.confirmation]
+        return [model for model in self._chosen() if not model.confirmation]
 
     def seconds_to_keep(self, slots: int) -> float:
         """For the trials under way to end, and then the finalists. It is 0 if the run is too short for two of them."""
-        lengths = [self._proxy_seconds(model.training) for model in self._waiting()]
+        # Even if none is waiting, the last trial may bring a new leader.
+        lengths = [self._proxy_seconds(model.training) for model in self._waiting() or self._chosen()[:1]]
         busy, needed = [0.0] * slots, 0.0
         for place, seconds in enumerate(lengths, 1):
             busy[busy.index(min(busy))] += SLACK * LONGER * seconds
