@@ -87,8 +87,8 @@ class Report:
 def analyze(settings: Settings, candidates: list[Candidate]) -> Report:
     space = parse_space(settings.space)
     factors = factors_of(space)
-    timed = [c for c in candidates if c.origin == "random" and c.latency]
-    trained = [c for c in timed if c.status == "complete"]
+    drawn = [c for c in candidates if c.origin == "random"]
+    timed, trained = [c for c in drawn if c.latency], [c for c in drawn if c.status == "complete"]
 
     def values(group: list[Candidate]) -> dict[str, np.ndarray]:
         return {factor.name: factor.values([c.point or {} for c in group]) for factor in factors}
