@@ -1,6 +1,6 @@
 """`nas analyze`'s effects at equal FLOPs, from the random networks that the ranking benchmarks have trained.
 
-python benchmarks/proxy_ranking.py CIFAR10_FOLDER cifar10 --recipes fresh --networks 64
+python benchmarks/proxy_ranking.py CIFAR10_FOLDER cifar10 --recipes epochs --networks 64
 python benchmarks/design_choices.py
 """
 
@@ -12,7 +12,7 @@ from nas.study import Candidate, DataFacts, Settings
 from nas.timing.target import Target
 from search_spaces import Shape, load_space
 
-NETWORKS, RECIPE = 64, "fresh"
+NETWORKS, RECIPE = 64, "epochs"
 
 
 def effects(scores: dict[str, float]) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """How well does each proxy recipe rank the networks of a reference set? Run it again to resume.
 
 python benchmarks/proxy_ranking.py CIFAR10_FOLDER cifar10
-python benchmarks/proxy_ranking.py fashion-mnist fashion-mnist --networks 16 --draw 1 --recipes default
+python benchmarks/proxy_ranking.py fashion-mnist fashion-mnist --networks 16 --draw 1 --recipes epochs
 
 `reference_set.py` trains the truth. Several copies can run at once, each on one core; they share the work.
 """
@@ -21,8 +21,10 @@ from nas.training.proxy import Batches, ProxyTask, ProxyTrainer
 from nas.training.recipe import ProxyRecipe
 
 FRESH = {"images": 30_000, "epochs": 1, "validation_images": 5_000}
+EPOCHS = {**FRESH, "images": 10_000, "epochs": 3}
 RECIPES = {
-    "epochs": {**FRESH, "images": 10_000, "epochs": 3},
+    "epochs": EPOCHS,
+    "epochs-low-rate": {**EPOCHS, "learning_rate": 0.002},
     "fresh": FRESH,
     "sgd": {**FRESH, "optimizer": "sgd", "learning_rate": 0.1, "weight_decay": 5e-4},
     "low-rate": {**FRESH, "learning_rate": 0.0015},

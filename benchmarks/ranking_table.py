@@ -69,9 +69,8 @@ def main() -> None:
     print(f"The reference scores run from {truth.accuracy.min():.1%} to {truth.accuracy.max():.1%}.")
     print_markdown(("ranked by", "signal", "networks", "cost", "τ (95% interval)"), rows)
     if len(again):
-        print(
-            f"Two seeds differ by {100 * (again.accuracy - truth.accuracy).dropna().abs().mean():.1f} points on average."
-        )
+        gaps = (again.accuracy - truth.accuracy).dropna().abs()
+        print(f"Two seeds differ by {100 * gaps.mean():.1f} points on average.")
 
 
 if __name__ == "__main__":

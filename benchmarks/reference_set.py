@@ -1,7 +1,7 @@
 """Trains seeded random networks in full, as the truth that a proxy is judged by. Run it again to resume.
 
 python benchmarks/reference_set.py CIFAR10_FOLDER cifar10
-python benchmarks/reference_set.py fashion-mnist fashion-mnist --networks 16 --repeats 0 --draw 1
+python benchmarks/reference_set.py fashion-mnist fashion-mnist --networks 16 --repeats 0 --draw 1 --epochs 4
 
 Several copies can run at once, each on one core; they share the work.
 """

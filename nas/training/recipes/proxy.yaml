@@ -1,6 +1,6 @@
 # The short training that ranks candidates. `nas search --proxy FILE` replaces this file.
 images: 10000            # at most so many training images
-validation_images: 2000  # at most so many to score on
+validation_images: 5000  # at most so many to score on
 size: 32                 # larger images are shrunk to this; smaller ones stay as they are
 epochs: 3
 min_steps: 120           # a small data set is repeated until it gives so many steps
