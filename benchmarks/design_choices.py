@@ -34,7 +34,8 @@ def effects(scores: dict[str, float]) -> dict[str, str]:
 
 
 def main() -> None:
-    proxy = {row["id"]: row["accuracy"] for row in Results("proxy-cifar10").rows() if row["recipe"] == RECIPE}
+    runs = [row for row in Results("proxy-cifar10").rows() if (row["recipe"], row["seed"]) == (RECIPE, 0)]
+    proxy = {row["id"]: row["accuracy"] for row in runs}
     full = {row["id"]: row["accuracy"] for row in Results("reference-cifar10").rows() if row["seed"] == SEEDS[0]}
     by_proxy, by_full = effects(proxy), effects(full)
     headers = ("choice", f"proxy, {len(proxy)} networks", f"8 epochs, {len(full)} networks")

@@ -20,7 +20,7 @@ def quick(tmp_path, images):
 
 
 def test_a_search_result_is_trained_recorded_and_reproduced(searched, quick, cli, images, tmp_path):
-    best = cli("front", "--format", "json")[-1]
+    [best] = [row for row in cli("front", "--format", "json") if row["recommended"]]
     [row] = cli("train", best["id"], *quick[2:], "--format", "json")
     manifest = Entry.read(tmp_path / row["path"]).manifest
     assert (
@@ -32,7 +32,7 @@ def test_a_search_result_is_trained_recorded_and_reproduced(searched, quick, cli
     assert np.mean([p["label"] == Path(p["path"]).parent.name for p in predictions]) == row["accuracy"]
     [exported] = cli("export", "--name", "again", "--format", "json")
     assert (exported["weights"], exported["accuracy"]) == ("full", row["accuracy"])
-    assert cli("front", "--format", "json")[-1] == best
+    assert best in cli("front", "--format", "json")
 
     namesakes = [images / "test" / label / "0.png" for label in ("réd", "=green")]
     assert "notes.txt" in cli("predict", "again", *namesakes, "notes.txt", "--gradcam", "maps", code=2)
