@@ -4,14 +4,18 @@ python benchmarks/ranking_table.py cifar10
 """
 
 import argparse
+import itertools
+import math
 
 import numpy as np
 import pandas as pd
 from common import Results, print_markdown
 from optuna.distributions import CategoricalDistribution, IntDistribution
+from proxy_ranking import FRESH
 from reference_set import SEEDS, random_points
 
 from nas.analysis.agreement import FEWEST_NETWORKS, tau
+from nas.metrics import sampling_error
 from nas.sampler.pool import Coder
 from nas.sampler.surrogate import Surrogate
 from search_spaces import Shape, load_space
@@ -36,6 +40,14 @@ def pooled(scores: pd.Series, networks: pd.DataFrame) -> np.ndarray:
     coder, chosen = Coder(kinds, {}), networks.loc[scores.index]
     known = coder.features(np.array([coder.key(point) for point in chosen.point])), np.log(chosen.flops.to_numpy())
     return Surrogate(*known, scores.to_numpy()).predict(*known)[0]
+
+
+def print_reversals(scores: pd.DataFrame) -> None:
+    """How often a gap that one seed puts beyond the noise is reversed by another. There is a column for each seed."""
+    noise = math.sqrt(2) * sampling_error(scores.to_numpy().mean(), FRESH["validation_images"])
+    gaps = [first - second for first, second in itertools.combinations(scores.to_numpy(), 2)]
+    flips = [gap[0] * gap[1] <= 0 for gap in gaps if abs(gap[0]) > noise]
+    print(f"Of {len(flips)} gaps beyond the noise, another seed reverses {np.mean(flips):.0%}.")
 
 
 def main() -> None:
@@ -68,6 +80,9 @@ def main() -> None:
     rows += row("the reference with another seed", "accuracy", again.accuracy, again.cpu)
     print(f"The reference scores run from {truth.accuracy.min():.1%} to {truth.accuracy.max():.1%}.")
     print_markdown(("ranked by", "signal", "networks", "cost", "τ (95% interval)"), rows)
+    by_seed = proxies[proxies.recipe == "epochs"].pivot(index="id", columns="seed", values="accuracy").dropna()
+    if by_seed.shape[1] > 1:
+        print_reversals(by_seed)
     if len(again):
         gaps = (again.accuracy - truth.accuracy).dropna().abs()
         print(f"Two seeds differ by {100 * gaps.mean():.1f} points on average.")
