@@ -121,7 +121,7 @@ def test_a_model_that_now_breaks_the_budget_is_refused(searched, cli, tmp_path):
         details = store.training(small.training).details
         with Ledger.claim(store, study, "1") as ledger:
             ledger.begin_run({})
-            ledger.finish_from_store(ledger.add(small.arch, "reused", small.counts, latency=small.latency))
+            ledger.finish_from_store(ledger.add(small.arch, "reused", small.counts, latency=latency_of(1)))
             weights = safetensors.torch.save(large.build(3).state_dict())
             outcome = Outcome("complete", accuracy=1.1, details=details, weights=weights)
             ledger.finish(ledger.add(large, "random", large.counts(), latency=latency_of(3)), outcome)
