@@ -38,6 +38,7 @@ def timings(draw: int) -> list[list[Latency]]:
                 timer.prepare = cache(timer.prepare)
                 paced, batches = PacedTimer(timer), [archs[i : i + BATCH] for i in range(0, NETWORKS, BATCH)]
                 rounds = [[t for batch in batches for t in paced.measure(batch, Budgets())] for _ in range(ROUNDS)]
+            rounds = [[t.at_pace(rounds[-1][-1].usual_ms) for t in one] for one in rounds]
             record(rounds=[[[round(value or 0, 3) for value in asdict(t).values()][:8] for t in one] for one in rounds])
     [rounds] = [row["rounds"] for row in results.rows() if row["draw"] == draw]
     return [[Latency(*values) for values in one] for one in rounds]

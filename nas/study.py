@@ -1,14 +1,14 @@
 """A study's settings, and the records of its candidates."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from nas.budget import Budgets
 from nas.errors import InputError
 from nas.metrics import METRICS
-from nas.sample import SAMPLE, SAMPLE_SIZE
+from nas.sample import training_size
 from nas.timing.latency import Latency
 from nas.timing.target import Target
 from search_spaces import Architecture, Counts, parse_architecture, presets
@@ -55,8 +55,8 @@ class Settings(Schema):
 
     @property
     def full_size(self) -> int:
-        """The input size of a full training. The built-in sample is searched at the papers', but trained at its own."""
-        return SAMPLE_SIZE if self.data.source == SAMPLE else self.target.size
+        """The input size of a full training."""
+        return training_size(self.data.source, self.target.size)
 
     @cached_property
     def training_key(self) -> str:
@@ -157,6 +157,10 @@ class Candidate:
     def is_trial(self) -> bool:
         """Whether it counts towards `--trials`."""
         return self.status in FINISHED and self.origin != REFERENCE
+
+    def at_pace(self, usual_ms: float | None) -> "Candidate":
+        latency = self.latency and self.latency.at_pace(usual_ms)
+        return self if latency is self.latency else replace(self, latency=latency)
 
     def cost(self, axis: str) -> float | None:
         if axis == "latency":

@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections import deque
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from nas.budget import TIMED, Budgets
 from nas.errors import Failure, InputError
@@ -22,12 +22,16 @@ HOPELESS = 1.5
 class Screen:
     def __init__(self, budgets: Budgets, shape: Shape) -> None:
         self.budgets, self.shape = budgets, shape
-        self._predictor = LatencyPredictor()
+        # It predicts multiples of the yardstick's usual time, which may be revised.
+        self._predictor, self._usual_ms = LatencyPredictor(), 1.0
+        # A candidate is asked about several times in a row.
+        self._work = lru_cache(1)(partial(work, shape=shape))
         # For each timed cost, what a budget had to allow for lately, as a multiple of the median.
         self._allowances: dict[str, deque[float]] = {metric: deque(maxlen=15) for metric in TIMED}
 
     def learn(self, arch: Architecture, latency: Latency) -> None:
-        self._predictor.learn(work(arch, self.shape), latency.median_ms)
+        self._usual_ms = latency.usual_ms or 1.0
+        self._predictor.learn(self._work(arch), latency.median_ms / self._usual_ms)
         for metric, allowances in self._allowances.items():
             if reading := latency.reading(metric):
                 allowances.append(reading.high / latency.median_ms)
@@ -36,7 +40,7 @@ class Screen:
         """A count, or the predicted median time. That is 0 until something has been measured."""
         if metric not in TIMED:
             return getattr(arch.counts(self.shape), metric)
-        return self._predictor.predict(work(arch, self.shape)) if len(self._predictor) else 0
+        return self._usual_ms * self._predictor.predict(self._work(arch)) if len(self._predictor) else 0
 
     def load(self, arch: Architecture) -> float:
         """The largest share of any budget that the candidate is expected to take, with the timing margin."""

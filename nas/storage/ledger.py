@@ -45,10 +45,10 @@ def open_study(store: Store, settings: Settings, name: str | None = None) -> Stu
 
 def record_training(
     store: Store, study: Study, purpose: str, architecture: str, recipe: dict[str, Any], seed: int, outcome: Outcome
-) -> int:
+) -> None:
     """For any purpose but the proxy's. It needs no claim, since it only adds rows."""
     with store.database.transaction(write=True) as connection:
-        return _insert_training(connection, study, architecture, outcome, purpose=purpose, recipe=recipe, seed=seed)
+        _insert_training(connection, study, architecture, outcome, purpose=purpose, recipe=recipe, seed=seed)
 
 
 def _insert_training(connection: sa.Connection, study: Study, architecture: str, outcome: Outcome, **how: Any) -> int:
@@ -67,6 +67,7 @@ class Ledger:
     def __init__(self, store: Store, study: Study, runtime_version: str) -> None:
         self.store, self.study, self._runtime_version = store, study, runtime_version
         self._interrupt_running()
+        self._usual_ms = store.usual_pace(study)
         self.candidates = {candidate.number: candidate for candidate in store.candidates(study)}
         self.front = pareto_front(self.candidates.values(), study.settings.budgets)
         self.trials = sum(candidate.is_trial for candidate in self.candidates.values())
@@ -121,7 +122,16 @@ class Ledger:
                 links["measurement"] = _insert(connection, tables.measurements, architecture=arch_id, **timing)
             number = _insert(connection, tables.candidates, **links, **counts._asdict(), **facts)
         self.rejections += bool(rejection)
+        if latency and latency.usual_ms != self._usual_ms:
+            self._restate(latency.usual_ms)
         return self._remember(Candidate(number, arch_id, document, counts=counts, latency=latency, **facts))
+
+    def _restate(self, usual_ms: float | None) -> None:
+        """Takes the latencies as readers now get them, so that both see one front."""
+        self._usual_ms = usual_ms
+        latencies = {stored.number: stored.latency for stored in self.store.candidates(self.study)}
+        self.candidates = {number: replace(one, latency=latencies[number]) for number, one in self.candidates.items()}
+        self.front = [self.candidates[model.number] for model in self.front]
 
     def restart(self, candidate: Candidate) -> Candidate:
         with self.store.database.transaction(write=True) as connection:
@@ -184,5 +194,5 @@ class Ledger:
         return tables.candidates.update().where(tables.candidates.c.id == candidate.number)
 
     def _remember(self, candidate: Candidate) -> Candidate:
-        self.candidates[candidate.number] = candidate
+        candidate = self.candidates[candidate.number] = candidate.at_pace(self._usual_ms)
         return candidate

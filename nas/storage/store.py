@@ -84,14 +84,28 @@ class Store:
 
     def candidates(self, study: Study) -> list[Candidate]:
         """In the order proposed. What a dead driver left running is reported as interrupted."""
-        found = self.candidates_where(tables.candidates.c.study == study.id)
-        second = {training.architecture: training.as_confirmation() for training in self.stored(study, CONFIRMATION)}
-        found = [replace(c, confirmation=second[c.id]) if c.id in second else c for c in found]
+        found = self._candidates_of(study)
         if self.is_live(study):
             return found
         return [replace(c, status="interrupted") if c.status == "running" else c for c in found]
 
-    def candidates_where(self, *conditions: Any) -> list[Candidate]:
+    def usual_pace(self, study: Study) -> float | None:
+        """The yardstick's usual time at the study's latest measurement. All its latencies are stated at this pace."""
+        query = sa.select(tables.measurements.c.usual_ms).join_from(tables.candidates, tables.measurements)
+        rows = self._rows(
+            query.where(tables.candidates.c.study == study.id).order_by(tables.candidates.c.id.desc()).limit(1)
+        )
+        return rows[0][0] if rows else None
+
+    def _candidates_of(self, study: Study, *conditions: Any) -> list[Candidate]:
+        usual_ms = self.usual_pace(study)
+        found = [
+            c.at_pace(usual_ms) for c in self._candidates_where(tables.candidates.c.study == study.id, *conditions)
+        ]
+        second = {training.architecture: training.as_confirmation() for training in self.stored(study, CONFIRMATION)}
+        return [replace(c, confirmation=second[c.id]) if c.id in second else c for c in found]
+
+    def _candidates_where(self, *conditions: Any) -> list[Candidate]:
         ours = tables.candidates.c
         query = (
             sa.select(*_LATENCY_COLUMNS, ours.params, ours.flops, ours.depth, ours.id, ours.architecture)
@@ -108,10 +122,9 @@ class Store:
 
     def find(self, prefix: str, study_name: str | None = None) -> tuple[Study, Candidate]:
         """The candidate whose id starts so, in the named study or else in the latest that has one."""
-        columns = tables.candidates.c
-        matches_prefix = columns.architecture.startswith(prefix.lower(), autoescape=True)
+        matches_prefix = tables.candidates.c.architecture.startswith(prefix.lower(), autoescape=True)
         for study in [self.study(study_name)] if study_name else self.studies():
-            matches = self.candidates_where(columns.study == study.id, matches_prefix)
+            matches = self._candidates_of(study, matches_prefix)
             if len(ids := sorted({candidate.id for candidate in matches})) > 1:
                 raise InputError(f"'{prefix}' starts {len(ids)} ids, among them {', '.join(ids[:5])}; give more of it")
             if matches:
@@ -147,7 +160,7 @@ class Store:
         """Other studies' candidates whose proxy training holds for this one too."""
         columns = tables.trainings.c
         same_training = (columns.key == study.settings.training_key, columns.status == "complete")
-        return self.candidates_where(tables.candidates.c.study != study.id, *same_training)
+        return self._candidates_where(tables.candidates.c.study != study.id, *same_training)
 
     def weights(self, training: int) -> bytes | None:
         rows = self._rows(sa.select(tables.weights.c.safetensors).where(tables.weights.c.training == training))

@@ -20,7 +20,7 @@ class Pass(NamedTuple):
 
 
 class Pace(NamedTuple):
-    """The yardstick's time: its median when the study began, and what it has lately exceeded a tenth of the time."""
+    """The yardstick's time: what is usual lately, and what it has lately exceeded a tenth of the time."""
 
     usual_ms: float
     slow_ms: float
@@ -75,6 +75,13 @@ class Latency:
     @property
     def is_steady(self) -> bool:
         return self.spread_ms <= LEAST_MARGIN * self.median_ms
+
+    def at_pace(self, usual_ms: float | None) -> "Latency":
+        """The same measurement, restated for a yardstick that usually takes `usual_ms`. The allowance never shrinks."""
+        if not usual_ms or not self.usual_ms or usual_ms == self.usual_ms:
+            return self
+        median, spread = (value * usual_ms / self.usual_ms for value in (self.median_ms, self.spread_ms))
+        return replace(self, median_ms=median, spread_ms=spread, usual_ms=usual_ms).allowing_for(1 + LEAST_MARGIN)
 
     def allowing_for(self, slowdown: float) -> "Latency":
         """The same measurement, once the machine is known to have spells this many times slower than usual."""

@@ -5,18 +5,16 @@ before and after each pass, shows the speed of the moment, and over a search sho
 """
 
 import statistics
-import time
 from collections import deque
 from collections.abc import Iterable, Sequence
 
 from nas.budget import Budgets
-from nas.timing.latency import Latency, Pace, Pass, slow_reading
+from nas.timing.latency import LEAST_MARGIN, Latency, Pace, Pass, slow_reading
 from nas.timing.runtimes import CannotRun
 from nas.timing.timer import Timer
 from search_spaces import Architecture, parse_architecture
 
 LEAST_PASSES, MOST_PASSES = 3, 7
-CALIBRATION_SECONDS = 3
 # Stored readings are of this network, so it must not change.
 YARDSTICK = parse_architecture(
     {"family": "comnet", "width": 16, "stages": [{"M": 2, "N": 16 << (stage // 2), "l": 3} for stage in range(4)]}
@@ -47,19 +45,17 @@ class PacedTimer:
                 self._usual_ms = latency.usual_ms
 
     def _pace(self) -> Pace:
-        """The usual pace is fixed once, so that all of a study's latencies are stated at the same one."""
-        self._usual_ms = self._usual_ms or statistics.median(self._readings)
+        """The usual pace stays until it is clearly wrong, as it is when a study began in a slow spell."""
+        lately = statistics.median(self._readings)
+        if not self._usual_ms or abs(lately / self._usual_ms - 1) > LEAST_MARGIN:
+            self._usual_ms = lately
         return Pace(self._usual_ms, slow_reading(self._readings))
 
     def _read(self, slot: int) -> float:
         return statistics.median(self.timer.run_pass(slot, Budgets(), seconds=_YARDSTICK_SECONDS))
 
     def _measure(self, count: int, budgets: Budgets) -> list[Latency | CannotRun]:
-        calibrated = time.monotonic() + (0 if self._usual_ms else CALIBRATION_SECONDS)
         before = self._read(count)
-        while time.monotonic() < calibrated:
-            time.sleep(0.1)
-            self._readings.append(before := self._read(count))
         passes: list[list[Pass]] = [[] for _ in range(count)]
         results: dict[int, Latency | CannotRun] = {}
         while pending := [slot for slot in range(count) if slot not in results]:
@@ -75,4 +71,5 @@ class PacedTimer:
                 settled = latency.is_steady and not budgets.unclear(latency)
                 if latency.passes >= (LEAST_PASSES if settled else MOST_PASSES):
                     results[slot] = latency
-        return [results[slot] for slot in range(count)]
+        ordered = (results[slot] for slot in range(count))
+        return [result.at_pace(self._usual_ms) if isinstance(result, Latency) else result for result in ordered]

@@ -62,6 +62,7 @@ def load_proxy_recipe(path: str | Path | None = None) -> ProxyRecipe:
     return ProxyRecipe.parse(read_document(Path(path or _SHIPPED / "proxy.yaml").expanduser()), path)
 
 
-def load_full_recipe(name: str | Path) -> FullRecipe:
-    """A shipped recipe by its name, or a recipe file."""
-    return FullRecipe.parse(read_document(find_file(name, _SHIPPED / "full", "recipe")), name)
+def load_full_recipe(name: str | Path, epochs: int | None = None) -> FullRecipe:
+    """A shipped recipe by its name, or a recipe file. `epochs` replaces its own."""
+    recipe = FullRecipe.parse(read_document(find_file(name, _SHIPPED / "full", "recipe")), name)
+    return FullRecipe.parse(recipe.model_dump() | {"epochs": epochs}, "--epochs") if epochs else recipe

@@ -14,7 +14,7 @@ from nas.errors import Failure, InputError
 from nas.front import eligible
 from nas.models import default_name
 from nas.storage import Store, Training
-from nas.study import CONFIRMATION, REFERENCE, Candidate, Study
+from nas.study import REFERENCE, Candidate, Study
 from nas.study_data import proxy_task
 from nas.timing.timer import Timer
 from nas.training.fast import choose_device
@@ -80,8 +80,8 @@ class Exporter:
         if candidate.status != "complete" or candidate.training is None:
             reason = f" ({candidate.reason})" if candidate.reason else ""
             raise InputError(f"{candidate.id} has no weights, because it is {candidate.status}{reason}")
-        longer = [t for t in self.store.stored(self.study, CONFIRMATION, candidate.id) if t.status == "complete"]
-        proxy = longer[-1] if longer else self.store.training(candidate.training)
+        longer = candidate.confirmation
+        proxy = self.store.training(longer.training if longer and longer.accuracy is not None else candidate.training)
         weights, accuracy = self.store.weights(proxy.id), proxy.accuracy
         if weights is None:
             log.info("Only the front's weights are kept, so %s gets its proxy training again.", candidate.id)

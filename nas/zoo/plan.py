@@ -13,10 +13,11 @@ from nas.entries import Entry, find_entry
 from nas.entries.folder import destination
 from nas.errors import InputError, first_line
 from nas.models import Model, resolve_model, sized
+from nas.sample import training_size
 from nas.study_data import study_data
 from nas.timing.timer import Timer
 from nas.training.full import Learner
-from nas.training.recipe import FullRecipe, load_full_recipe
+from nas.training.recipe import load_full_recipe
 from nas.zoo.registration import load_timm_folder
 from search_spaces import Architecture
 from search_spaces.documents import digest
@@ -55,15 +56,14 @@ class Plan:
         self.teacher = Entry.read(find_entry(options.teacher, options.zoo)) if options.teacher else None
         default_name = model.name + ("-distilled" if self.teacher else "-trained" if model.entry else "")
         self.folder = destination(options.zoo, default_name if options.name is None else options.name, options.force)
-        recipe = load_full_recipe(options.recipe or ("fine-tune" if model.weights else "default"))
-        self.recipe = FullRecipe.parse({**recipe.model_dump(), "epochs": options.epochs or recipe.epochs}, "--epochs")
+        self.recipe = load_full_recipe(options.recipe or ("fine-tune" if model.weights else "default"), options.epochs)
 
         data = _data_for(model, options.data)
         # The outcome belongs in the study only if it is about the study's data.
         self.study = model.study if model.study and model.study.settings.data.fingerprint == data.fingerprint else None
         self.metric = data.choose_metric(options.metric or (self.study.settings.metric if self.study else None))
         self.budget_shape = data.shape(options.input_size or (model.target.size if model.target else None))
-        self.size = options.input_size or (data.size if data.source == SAMPLE else self.budget_shape.size)
+        self.size = options.input_size or training_size(data.source, self.budget_shape.size)
         self.data = data.decoded_for(self.size)
         self.arch: Architecture = sized(model.arch, self.size)
         self._check_teacher()

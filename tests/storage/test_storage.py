@@ -16,6 +16,7 @@ from nas.errors import Failure, InputError
 from nas.front import pareto_front
 from nas.storage import Store, tables
 from nas.storage.ledger import Ledger, open_study
+from nas.timing.latency import Latency, Pace, Pass
 from nas.training.outcome import Outcome
 
 
@@ -36,6 +37,17 @@ def test_the_migrations_give_the_declared_tables(db):
         context = MigrationContext.configure(connection, opts={"version_table": tables.VERSION_TABLE})
         assert compare_metadata(context, tables.metadata) == []
         assert context.get_current_revision() == tables.REVISION
+
+
+def test_all_latencies_are_stated_at_the_latest_usual_pace(db):
+    with Store(db, create=True) as store, Ledger.claim(store, study := open_study(store, settings()), "1") as ledger:
+        for (arch, point, counts, *_), pace in zip(made_up_results(2, 0), (1.5, 1.0), strict=True):
+            latency = Latency.from_passes([Pass([4 * pace], pace)], Pace(pace, pace))
+            ledger.finish(ledger.add(arch, "random", counts, point, latency), Outcome("complete", accuracy=pace / 2))
+        first, second = store.candidates(study)
+        assert first.latency.median_ms == second.latency.median_ms == 4
+        assert [first, second] == list(ledger.candidates.values())
+        assert ledger.front == [first] == [store.find(first.id)[1]]
 
 
 def test_results_read_back_whole(db):

@@ -1,10 +1,12 @@
 from random import Random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from helpers import TARGET, TINY_ARCH
 
 from nas.budget import Budgets
+from nas.engine.screen import Screen
 from nas.errors import InputError
 from nas.timing import paced
 from nas.timing.connection import check_address
@@ -24,14 +26,28 @@ def test_what_was_measured_over_a_limit_is_never_corrected_to_fit():
     assert Latency.from_passes([Pass([9.0], 2.0)] * 3, Pace(1.0, 1.0)).high_ms == 9
 
 
+def test_a_study_that_begins_in_a_slow_spell_gets_its_true_latencies_and_its_whole_budget_back():
+    board = SimpleNamespace(slowness=1.5, prepare=lambda arch: arch, with_models=lambda _, measure: measure())
+    board.run_pass = lambda slot, *_, **__: [board.slowness * (1.0 if slot else 7.0)]
+    timer, budgets, screen = paced.PacedTimer(board), Budgets.parse("latency<8ms"), Screen(Budgets(), TARGET.shape)
+    [first] = timer.measure([TINY_ARCH], budgets)
+    screen.learn(TINY_ARCH, first)
+    board.slowness = 1
+    for _ in range(12):
+        [last] = timer.measure([TINY_ARCH], budgets)
+    screen.learn(TINY_ARCH, last)
+    assert (first.median_ms, first.at_pace(last.usual_ms).median_ms, last.median_ms) == (10.5, 7, 7)
+    assert first.at_pace(last.usual_ms).high_ms > 10.5 and not budgets.breach(TINY_ARCH.counts(), last)
+    assert screen.estimate(TINY_ARCH, "latency") == pytest.approx(7)
+
+
 def test_the_tail_has_bounds():
     latency = Latency.from_passes([Pass(range(1, 1001))])
     assert latency.p99_low_ms < latency.p99_ms == 990 < latency.p99_high_ms
 
 
 @pytest.mark.parametrize("runtime", ["onnxruntime", "torch"])
-def test_a_larger_network_takes_longer(runtime, monkeypatch):
-    monkeypatch.setattr(paced, "CALIBRATION_SECONDS", 0.2)
+def test_a_larger_network_takes_longer(runtime):
     with Timer(Shape(64, 3, 10), runtime=runtime, threads=1) as timer:
         small, large = paced.PacedTimer(timer).measure([TINY_ARCH, presets()["comnet-b1"]], Budgets())
         tail = timer.measure(timer.prepare(TINY_ARCH), Budgets.parse("p99<1s"))
