@@ -11,6 +11,7 @@ from optuna.search_space import intersection_search_space
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 from scipy.special import ndtr
+from threadpoolctl import threadpool_limits
 
 from nas.sampler.pool import Coder, Cost, Params, Pool
 from nas.sampler.surrogate import Surrogate
@@ -55,8 +56,11 @@ class FrontGainSampler(BaseSampler):
         return self._independent.sample_independent(study, trial, param_name, param_distribution)
 
     def sample_relative(self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]) -> Params:
-        if not search_space:
-            return {}
+        # The matrices are small. More threads would only spin, on cores that trials are using.
+        with threadpool_limits(1):
+            return self._propose(study, search_space) if search_space else {}
+
+    def _propose(self, study: Study, search_space: dict[str, BaseDistribution]) -> Params:
         trials = [t for t in study.get_trials(deepcopy=False) if search_space.keys() <= t.params.keys()]
         coder = Coder(search_space, fixed=trials[-1].params if trials else {})
         sign = 1 if study.directions[0] == StudyDirection.MAXIMIZE else -1

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import Any, Self, TypeVar
 
+from threadpoolctl import threadpool_limits
 from torch import nn
 
 from nas import machine
@@ -87,7 +88,7 @@ class Timer:
 
     def prepare(self, model: Architecture | nn.Module) -> Any:
         """A network, or an untrained one of an architecture, in the form that `measure` takes."""
-        with machine.working():
+        with machine.working(), threadpool_limits(1):  # More threads would only spin, beside the trainings.
             network = (
                 model.build(self.target.classes, self.target.channels) if isinstance(model, Architecture) else model
             )
