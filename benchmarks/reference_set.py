@@ -35,7 +35,7 @@ def random_points(count: int, draw: int) -> dict[Architecture, Point]:
 
 def train_in_full(arch: Architecture, data: Dataset, epochs: int, seed: int) -> tuple[Learner, dict]:
     """By `nas train`'s default recipe. The score is on the validation split."""
-    recipe = load_full_recipe("default").model_copy(update={"epochs": epochs})
+    recipe = load_full_recipe("default", epochs)
     checkpoint, shape = SCRATCH / f"{data.fingerprint[:12]}-{arch.id}-{epochs}-{seed}.checkpoint", data.shape()
     torch.manual_seed(seed)
     learner = Learner(arch.build(shape.classes, shape.channels), *data.normalisation, shape.size)

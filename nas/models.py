@@ -38,9 +38,13 @@ def default_name(arch: Architecture) -> str:
     return preset or (arch.name if isinstance(arch, Stock) else f"{arch.name_of_family}-{arch.id[:8]}")
 
 
+def _preset(name: str) -> Architecture | None:
+    return presets().get(name.lower().replace("_", "-"))
+
+
 def named_architecture(name: str) -> Architecture:
     """A preset, or one of timm's networks without its weights."""
-    if preset := presets().get(name.lower().replace("_", "-")):
+    if preset := _preset(name):
         return preset
     import timm
 
@@ -53,7 +57,7 @@ def named_architecture(name: str) -> Architecture:
 
 
 def preset_or_file(name: str | Path) -> Architecture:
-    if preset := presets().get(str(name).lower().replace("_", "-")):
+    if preset := _preset(str(name)):
         return preset
     if not (path := Path(name).expanduser()).is_file():
         raise InputError(

@@ -1,6 +1,8 @@
 """Quantities as users write and read them."""
 
+import math
 import re
+import time
 from decimal import Decimal
 
 from nas.errors import InputError
@@ -25,6 +27,11 @@ def parse_duration(text: str) -> float:
     if None in parts:
         raise InputError(f"cannot read the time '{text}'; write a positive number with a unit: 90s, 10m, 2h or 1d")
     return sum(filter(None, parts))
+
+
+def deadline_after(duration: str | None) -> float:
+    """On the clock of `time.monotonic`. It is infinite if no duration is given."""
+    return time.monotonic() + parse_duration(duration) if duration else math.inf
 
 
 def format_count(value: float, digits: int = 3) -> str:

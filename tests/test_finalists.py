@@ -55,9 +55,12 @@ def test_longer_studies_have_more_finalists():
     assert [model.number for model in finalists(front, 1, count=2)] == [5, 4]
 
 
-@pytest.mark.parametrize(("run_seconds", "waves"), [(60, 0), (100, 1), (600, 2)])
-def test_time_is_kept_for_as_many_finalists_as_the_run_affords(run_seconds, waves):
+@pytest.mark.parametrize(
+    ("run_seconds", "trials", "under_way", "waves"),
+    [(60, 40, 0, 0), (100, 40, 0, 1), (600, 40, 0, 2), (600, 28, 0, 1), (600, 28, 2, 2)],
+)
+def test_time_is_kept_for_as_many_finalists_as_the_run_affords(run_seconds, trials, under_way, waves):
     store = SimpleNamespace(training=lambda _: SimpleNamespace(seconds=10))
-    ledger = SimpleNamespace(store=store, front=front_of(*[None] * 4), trials=40)
-    kept = Finals(ledger, None, None, None, run_seconds).seconds_to_keep(slots=2)
+    ledger = SimpleNamespace(store=store, front=front_of(*[None] * 4), trials=trials)
+    kept = Finals(ledger, SimpleNamespace(unfinished=under_way), None, None, run_seconds).seconds_to_keep(slots=2)
     assert kept == pytest.approx(waves and waves * 30 * SLACK + 20)

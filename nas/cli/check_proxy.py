@@ -1,6 +1,5 @@
 """`nas check-proxy`."""
 
-import math
 from time import monotonic
 from typing import Annotated
 
@@ -27,9 +26,9 @@ def check_proxy(
     It trains some of a study's networks as `nas train` would, and compares the two orders.
     The same command again carries on.
     """
-    from nas.units import parse_duration
+    from nas.units import deadline_after
 
-    deadline = monotonic() + (parse_duration(time) if time else math.inf)
+    deadline = deadline_after(time)
 
     from nas.analysis.agreement import COLUMNS, RANKERS, Agreement
     from nas.cli.training_display import TrainingDisplay

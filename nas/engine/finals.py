@@ -28,7 +28,8 @@ class Finals:
         self._proxy_seconds = cache(lambda training: ledger.store.training(training).seconds)
 
     def _chosen(self) -> list[Candidate]:
-        return finalists(self._ledger.front, self._ledger.trials, self._count)
+        # Trials under way count, or one of them could add a finalist for which no time was kept.
+        return finalists(self._ledger.front, self._ledger.trials + self._trainer.unfinished, self._count)
 
     def _waiting(self) -> list[Candidate]:
         return [model for model in self._chosen() if not model.confirmation]
@@ -41,7 +42,8 @@ class Finals:
         for place, seconds in enumerate(lengths, 1):
             busy[busy.index(min(busy))] += SLACK * LONGER * seconds
             if max(busy) > self._most_seconds:
-                needed *= place > FEWEST
+                if place <= FEWEST:
+                    return 0
                 break
             needed = max(busy)
         return needed and needed + 2 * statistics.fmean(lengths)

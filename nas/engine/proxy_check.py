@@ -51,7 +51,7 @@ def check_proxy(
     done = {check.architecture for check in store.checks(study) if check.recipe["epochs"] == epochs}
     if all(candidate.id in done for candidate in chosen):
         return
-    recipe = FullRecipe.parse({**load_full_recipe("default").model_dump(), "epochs": epochs}, "--epochs")
+    recipe = load_full_recipe("default", epochs)
     processes, size = Processes(choose_device(device)), study.settings.full_size
     data = study_data(study, source).decoded_for(size)
     with suppress(_TimeIsUp):

@@ -1,7 +1,6 @@
 """Gives known models a study's proxy training and target, so that its front has a scale."""
 
 import logging
-import math
 import time
 
 from nas.budget import Budgets
@@ -15,7 +14,7 @@ from nas.timing.paced import PacedTimer
 from nas.timing.runtimes import CannotRun
 from nas.timing.timer import Timer
 from nas.training.fast import check_device
-from nas.units import parse_duration
+from nas.units import deadline_after
 from search_spaces import presets
 
 log = logging.getLogger(__name__)
@@ -48,7 +47,7 @@ def add_references(
     device: str = "auto",
     ray_address: str | None = None,
 ) -> None:
-    deadline = time.monotonic() + (parse_duration(duration) if duration else math.inf)
+    deadline = deadline_after(duration)
     by_size = sorted(presets(), key=lambda name: presets()[name].counts().flops)
     mixed = sorted([*by_size, *RIVALS], key=lambda name: (RIVALS if name in RIVALS else by_size).index(name))
     waiting = list(dict.fromkeys(map(named_architecture, names or mixed)))

@@ -4,6 +4,7 @@ import ctypes
 import platform
 import re
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -92,6 +93,7 @@ def for_training(network: nn.Module, device: torch.device) -> nn.Module:
     return network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
 
 
+@cache
 def _keep_freed_memory() -> None:
     """By default glibc hands each step's tensors back to the kernel, and the next step faults them in again."""
     if platform.libc_ver()[0] == "glibc":
