@@ -2,25 +2,27 @@
 
 python benchmarks/side_by_side.py CIFAR10_FOLDER search    # needs the whole machine
 python benchmarks/side_by_side.py CIFAR10_FOLDER train     # several copies can run at once
-python benchmarks/side_by_side.py CIFAR10_FOLDER judge
+python benchmarks/side_by_side.py CIFAR10_FOLDER retime    # needs the whole machine
+python benchmarks/side_by_side_report.py
 """
 
 import argparse
 import itertools
 import multiprocessing
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from random import Random
 
-import moocore
 import numpy as np
 import torch
 import usual_stack
-from common import SCRATCH, Results, print_markdown
+from common import SCRATCH, Results
 from reference_set import train_in_full
 
+from nas import machine
 from nas.budget import Budgets
 from nas.data import load_dataset
 from nas.engine.setup import SearchOptions, run_search
@@ -33,7 +35,9 @@ from nas.timing.probe import usable_cores
 from nas.timing.timer import Timer
 from search_spaces import Architecture, Shape, load_space, parse_architecture
 
-SHAPE, THREADS, MOST_MODELS, YARDSTICK_SEED, ACCURACY_FLOOR = Shape(32, 3, 10), 1, 5, 200, 0.5
+SHAPE, THREADS, MOST_MODELS, YARDSTICK_SEED = Shape(32, 3, 10), 1, 5, 200
+MINUTES, EPOCHS = 10.0, 12
+EARLY = "default, after a third"
 METHODS = ("default", "usual", "random")
 
 
@@ -71,16 +75,34 @@ def search_as_usual(data: str, budget: float, seconds: float, seed: int) -> dict
     return {"trials": len(trials), "models": spread_over(front, front[-1]) if front else []}
 
 
+def clock_pauses() -> list[float]:
+    """Returns a list that gains the seconds of each pause for timing in this process."""
+    pauses, quiet = [], machine.quiet
+
+    @contextmanager
+    def clocked() -> Iterator[None]:
+        with quiet():
+            start = time.monotonic()
+            yield
+            pauses.append(time.monotonic() - start)
+
+    machine.quiet = clocked
+    return pauses
+
+
 def search_with(sampler: str, data: str, budget: float, seconds: float, seed: int) -> dict:
     db = SCRATCH / f"side-by-side-{sampler}-{seed}-{time.time():.0f}.db"
     how = {"threads": THREADS, "time": f"{seconds}s", "seed": seed, "sampler": sampler, "db": db}
+    pauses = clock_pauses()
     result = run_search(SearchOptions(budget=f"latency<={budget}ms", data=data, **how))
     budgets = result.study.settings.budgets
     with Store(db) as store:
         trainings = store.stored(result.study, PROXY) + store.stored(result.study, CONFIRMATION)
-    training_seconds = sum(training.details.get("processor_seconds", 0) for training in trainings)
+    training = sum(one.details.get("processor_seconds", 0) for one in trainings) / usable_cores()
+    crowded_out = sum(one.seconds for one in trainings) / usable_cores() - training
+    spent = {"training": training, "crowded_out": crowded_out, "timing": sum(pauses)}
     found = {"trials": sum(c.is_trial for c in result.candidates)}
-    found["share_training"] = round(training_seconds / seconds / usable_cores(), 3)
+    found["shares"] = {name: round(part / seconds, 3) for name, part in spent.items()}
     early = pareto_front([c for c in result.candidates if c.is_trial and c.elapsed <= seconds / 3 - 10], budgets)
     front = pareto_front(result.candidates, budgets)
     found["models"] = spread_over([c.arch for c in front], recommended(front).arch) if front else []
@@ -97,19 +119,24 @@ def search(args: argparse.Namespace) -> None:
                     record(**fresh.submit(searches[method], args.data, budget_ms(), 60 * args.minutes, seed).result())
 
 
+def coarsest_first(models: list[dict]) -> list[Architecture]:
+    """The pick, the cheapest, the middle one, and those between: the first few already span the front."""
+    return [parse_architecture(models[place]) for place in (0, 1, 3, 2, 4) if place < len(models)]
+
+
 def fronts(minutes: float) -> dict[tuple[str, int], list[Architecture]]:
     found = {}
     for row in (row for row in Results("side-by-side-searches").rows() if row["minutes"] == minutes):
-        found[row["method"], row["seed"]] = list(map(parse_architecture, row["models"]))
+        found[row["method"], row["seed"]] = coarsest_first(row["models"])
         if row["method"] == "default":
-            found["default, after a third", row["seed"]] = list(map(parse_architecture, row["early_models"]))
+            found[EARLY, row["seed"]] = coarsest_first(row["early_models"])
     return found
 
 
 def train(args: argparse.Namespace) -> None:
     torch.set_num_threads(1)
     data = load_dataset(args.data)
-    for arch in itertools.chain(*fronts(args.minutes).values()):
+    for arch in filter(None, itertools.chain(*itertools.zip_longest(*fronts(args.minutes).values()))):
         with Results("side-by-side-models").job(id=arch.id, epochs=args.epochs) as record:
             if record:
                 learner, facts = train_in_full(arch, data, args.epochs, YARDSTICK_SEED)
@@ -120,30 +147,23 @@ def train(args: argparse.Namespace) -> None:
                 record(**facts, test=float(np.mean(predicted.numpy() == data.labels[data.splits["test"]])))
 
 
-def judge(args: argparse.Namespace) -> None:
-    """A model that is over the budget when timed again adds nothing."""
-    found, budget, rows = fronts(args.minutes), budget_ms(), []
-    scores = {row["id"]: row["test"] for row in Results("side-by-side-models").rows() if row["epochs"] == args.epochs}
-    archs = list(dict.fromkeys(itertools.chain(*found.values())))
-    times = dict(zip(archs, time_together(archs, rounds=25), strict=True))
-    for (method, seed), models in sorted(found.items()):
-        fitting = [(-scores[arch.id], times[arch]) for arch in models if times[arch] <= budget]
-        area = moocore.hypervolume(fitting, ref=[-ACCURACY_FLOOR, budget]) / budget if fitting else 0
-        pick = f"{scores[models[0].id]:.1%} at {times[models[0]]:.3f} ms" if models else ""
-        rows.append((method, seed, f"{100 * area:.1f}", pick, f"{len(models) - len(fitting)} of {len(models)}"))
-    print(f"The budget is {budget} ms.")
-    print_markdown(("method", "seed", "hypervolume", "its pick, on the test split", "over budget"), rows)
+def retime(args: argparse.Namespace) -> None:
+    archs = list(dict.fromkeys(itertools.chain(*fronts(args.minutes).values())))
+    with Results("side-by-side-timings").job(minutes=args.minutes, models=len(archs)) as record:
+        if record:
+            times = time_together(archs, rounds=15)
+            record(ms={arch.id: round(ms, 4) for arch, ms in zip(archs, times, strict=True)})
 
 
 def main() -> None:
-    stages = {stage.__name__: stage for stage in (search, train, judge)}
+    stages = {stage.__name__: stage for stage in (search, train, retime)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data")
     parser.add_argument("stage", choices=stages)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--minutes", type=float, default=10.0)
-    parser.add_argument("--epochs", type=int, default=12, help="of the yardstick: about 5 minutes of one core")
+    parser.add_argument("--minutes", type=float, default=MINUTES)
+    parser.add_argument("--epochs", type=int, default=EPOCHS, help="of the yardstick")
     args = parser.parse_args()
     stages[args.stage](args)
 
