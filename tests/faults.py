@@ -5,7 +5,7 @@ import time
 from collections import Counter
 
 import sqlalchemy as sa
-from helpers import assert_all_gone, finish, start, stored, tiny_search, trials, wait_until
+from helpers import as_measured, assert_all_gone, finish, start, stored, tiny_search, trials, wait_until
 
 from nas.storage import Store, tables
 
@@ -51,7 +51,7 @@ class FaultySearch:
         assert not [candidate for candidate in stored(self.db) if candidate.status == "running"]
 
     def check_nothing_changed(self):
-        now = {candidate.number: candidate for candidate in trials(self.db)}
+        now = {candidate.number: candidate for candidate in as_measured(trials(self.db))}
         assert {number: now.get(number) for number in self.seen} == self.seen
         self.seen = now
 

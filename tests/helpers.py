@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 
@@ -104,6 +105,12 @@ def stored(db):
 
 def trials(db):
     return [candidate for candidate in stored(db) if candidate.is_trial]
+
+
+def as_measured(candidates):
+    """Without the figures that are restated when a study's usual pace moves."""
+    restated = dict.fromkeys(("median_ms", "spread_ms", "high_ms", "usual_ms", "p99_high_ms"))
+    return [replace(c, latency=c.latency and replace(c.latency, **restated)) for c in candidates]
 
 
 def free_port():
