@@ -12,7 +12,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from common import Results, print_markdown
 from playwright.sync_api import sync_playwright
-from side_by_side import EARLY, EPOCHS, MINUTES, MOST_MODELS, budget_ms, fronts
+from side_by_side import EARLY, EPOCHS, MINUTES, budget_ms, fronts
 
 from nas.web.front_figure import BLUE, GREY, ORANGE
 
@@ -94,7 +94,7 @@ def save(plot: go.Figure, path: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--models", type=int, default=MOST_MODELS, help="judge so many of each front")
+    parser.add_argument("--models", type=int, default=3, help="judge so many of each front, at most 5")
     parser.add_argument("--minutes", type=float, default=MINUTES)
     parser.add_argument("--epochs", type=int, default=EPOCHS)
     parser.add_argument("--plot", type=Path)
