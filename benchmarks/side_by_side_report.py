@@ -4,17 +4,18 @@ python benchmarks/side_by_side_report.py --plot docs/side-by-side.png
 """
 
 import argparse
-import shutil
 from pathlib import Path
 
 import moocore
 import pandas as pd
 import plotly.graph_objects as go
-from common import Results, print_markdown
-from playwright.sync_api import sync_playwright
+from common import Results, print_markdown, use_test_helpers
 from side_by_side import EARLY, EPOCHS, MINUTES, budget_ms, fronts
 
 from nas.web.front_figure import BLUE, GREY, ORANGE
+
+use_test_helpers()
+from browsing import chromium  # noqa: E402
 
 ACCURACY_FLOOR = 0.5
 NAMES = {
@@ -85,8 +86,7 @@ def figure(models: pd.DataFrame, budget: float) -> go.Figure:
 
 
 def save(plot: go.Figure, path: Path) -> None:
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+    with chromium() as browser:
         page = browser.new_page(viewport={"width": 860, "height": 470}, device_scale_factor=1.5)
         page.set_content(plot.to_html(config={"staticPlot": True}, default_height=450))
         page.locator(".plot-container .svg-container").screenshot(path=path)

@@ -19,20 +19,26 @@ def _is_listening(port):
 
 
 @contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        options = [*_QUIET, _NO_NAMES, "--enable-unsafe-swiftshader"]
+        browser = playwright.chromium.launch(executable_path=services.need("chromium"), args=options)
+        yield browser
+        browser.close()
+
+
+@contextmanager
 def dashboard(folder, scheme="light", **how):
     """Yields a page on the dashboard, and the server's process. Fails if the page asked for anything from elsewhere."""
     port, requested = free_port(), []
     server = start(["dashboard", "--port", port], folder, **how)
     try:
         wait_until(lambda: _is_listening(port), 60)
-        with sync_playwright() as playwright:
-            options = [*_QUIET, _NO_NAMES, "--enable-unsafe-swiftshader"]
-            browser = playwright.chromium.launch(executable_path=services.need("chromium"), args=options)
+        with chromium() as browser:
             page = browser.new_page(viewport={"width": 1400, "height": 900}, color_scheme=scheme)
             page.on("request", lambda request: requested.append(request.url))
             page.goto(f"http://127.0.0.1:{port}")
             yield page, server
-            browser.close()
     finally:
         server.terminate()
         errors = server.communicate(timeout=30)[1]
