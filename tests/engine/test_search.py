@@ -62,7 +62,8 @@ def test_references_get_the_same_training_and_stay_off_the_front(searched, cli, 
     [reference, crashed] = [row for row in cli("front", "--all", "--format", "json") if row["origin"] == "reference"]
     assert reference["status"] == "complete" and reference["params"] > 45_000 and reference["latency_ms"]
     assert crashed["status"] == "failed" and crashed["reason"].startswith("crashed: RuntimeError: ")
-    assert [row["id"] for row in cli("front", "--format", "json")] == [row["id"] for row in front]
+    restated = dict.fromkeys(("latency_ms", "spread_ms", "high_ms"))
+    assert [row | restated for row in cli("front", "--format", "json")] == [row | restated for row in front]
     assert cli("studies", "--format", "json")[0]["trials"] == 8
 
 
