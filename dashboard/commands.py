@@ -12,7 +12,7 @@ from nas.cost.target import AUTO
 from nas.data.decoding import PAPER_SIZE
 from nas.study import Candidate, Settings, Study
 from nas.study.architectures import default_name
-from nas.study.sizes import scaled, sizes_for
+from nas.study.sizes import pretrained_sizes_for, scaled, sizes_for
 from search_spaces import load_space
 from search_spaces.space import SHIPPED, parse_space
 
@@ -56,14 +56,17 @@ def _as_file(document: dict[str, Any]) -> str:
     return f"<(echo {shlex.quote(json.dumps(document))})"
 
 
-def _default_sizes(settings: Settings) -> list[int]:
-    """Those that `--input-size auto` gives the study's data, or none if they cannot be told.
+def _default_sizes(settings: Settings, pretrained: bool) -> list[int]:
+    """Those that `--input-size auto` gives a space on the study's data, or none if they cannot be told.
 
     A study does not hold the data's own size, but its proxy's follows from that.
     """
-    scale, largest, proxy_size = settings.proxy.get("scale", 1), settings.target.size, settings.data.proxy_size
-    possible = (own for own in range(1, PAPER_SIZE + 1) if min(own, scaled(max(own, largest), scale)) == proxy_size)
-    return next((sizes for own in possible if max(sizes := sizes_for(own)) == largest), [])
+    scale, proxy_size = settings.proxy.get("scale", 1), settings.data.proxy_size
+    largest = max(parse_space(settings.space).input_sizes)
+    for own in range(1, PAPER_SIZE + 1):
+        if min(own, scaled(max(own, largest), scale)) == proxy_size and max(sizes_for(own)) == largest:
+            return pretrained_sizes_for(own) if pretrained else sizes_for(own)
+    return []
 
 
 def _space_name(document: dict[str, Any], settings: Settings) -> str | None:
@@ -71,7 +74,7 @@ def _space_name(document: dict[str, Any], settings: Settings) -> str | None:
     for path in SHIPPED.glob("*.yaml"):
         space = load_space(path.stem)
         if settings.varies_size:
-            space = space.with_input_sizes(_default_sizes(settings))
+            space = space.with_input_sizes(_default_sizes(settings, space.is_pretrained))
         elif space.is_pretrained:
             space = space.with_input_sizes([settings.target.size])
         if space.document() == document:

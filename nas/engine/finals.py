@@ -154,8 +154,8 @@ class Finals:
         return self._ledger.study.settings.proxy.get("scale", 1)
 
     def _make_longer_task(self, length: int) -> Task:
-        settings = self._ledger.study.settings
-        task = self._trainer.task.lengthened(self._data, length, settings.target.size if self._scale < 1 else None)
+        largest = self._ledger.study.settings.largest_from_scratch
+        task = self._trainer.task.lengthened(self._data, length, largest if self._scale < 1 else None)
         if not self._workers.on_gpu and task.batch_size * task.shape.size**2 > _MOST_PIXELS_OF_A_CPU_BATCH:
             return task.in_half_batches()
         return task

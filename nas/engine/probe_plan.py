@@ -15,6 +15,8 @@ from search_spaces.families.stock import Stock
 DOUBT, DOUBT_OF_A_STRANGER = 1.1, 1.4
 # A network that fits only below this share of the size at which another does is left out.
 LEAST_SHARE_OF_SIZE = 0.4
+# A transformer is left out instead if it fits only with fewer patches to a side.
+LEAST_PATCHES = 6
 # What may score within this of the best is probed before the rest of the front.
 NEAR_THE_BEST = 0.02
 # At best, errors are in inverse proportion to these powers of the size: as it grows, and as it shrinks.
@@ -104,11 +106,16 @@ class ProbePlan:
             arch for arch, latency in self.latencies.items() if not self._budgets.breach(self.counts[arch], latency)
         ]
         least = LEAST_SHARE_OF_SIZE * max(map(size_of, fitted), default=0)
-        options = [arch for arch in options if size_of(arch) >= least]
+        options = [arch for arch in options if size_of(arch) >= self._least_size(arch, least)]
         if not options:
             return None
         cheapest = min({arch.weights for arch in options}, key=self._heft)
         return max((arch for arch in options if arch.weights == cheapest), key=lambda arch: (-arch.cut, size_of(arch)))
+
+    @staticmethod
+    def _least_size(arch: Stock, usual: float) -> float:
+        """Where nothing else has fitted, any size will do."""
+        return LEAST_PATCHES * arch.patch if arch.patch and usual else usual
 
     def _heft(self, weights: str | None) -> tuple[int, str | None]:
         return max(counts.flops for arch, counts in self.counts.items() if arch.weights == weights), weights

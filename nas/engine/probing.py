@@ -12,7 +12,7 @@ from nas.cost.latency import Latency
 from nas.data import Dataset
 from nas.engine.probe_plan import Aim, ProbePlan, estimated, size_of
 from nas.pretrained.files import HubUnreachable, folder_of, is_at_hand
-from nas.pretrained.survey import members, survey
+from nas.pretrained.survey import in_whole_patches, members, survey
 from nas.storage.ledger import Ledger
 from nas.study import Candidate, Origin, Outcome, Purpose, Status, Training
 from nas.support.errors import Failure, InputError
@@ -87,7 +87,7 @@ class Probing:
     def teacher(self, seconds: float) -> Candidate | None:
         """The best probe that so many seconds afford, over budget or not. The store has its weights."""
         deadline, plan, best = time.monotonic() + seconds, self._plan, self._best_with_weights()
-        whole = [arch for arch in plan.counts if arch.cut == 0 and size_of(arch) == self._teacher_size]
+        whole = [arch for arch in plan.counts if arch.cut == 0 and arch.input_size == self._as_teacher(arch).input_size]
         affordable = [arch for arch in whole if self._seconds_for(arch) < seconds]
         to_beat = best.score if best else -1
         beaten = {c.id for c in self._probes() if c.score <= to_beat}
@@ -122,7 +122,7 @@ class Probing:
 
     @cached_property
     def _plan(self) -> ProbePlan:
-        teachers = [arch.changed(cut=0, input_size=self._teacher_size) for arch in self._offered]
+        teachers = map(self._as_teacher, self._offered)
         counts, problems = self._exporters.call(survey, [*{*self._offered, *teachers}], self._settings.target.shape)
         if not counts:
             raise InputError(f"no pretrained network of the space can be used: {'; '.join(problems.values())}")
@@ -142,10 +142,10 @@ class Probing:
     def _task(self) -> Task:
         return Task.probe(self._data, self._settings.metric, max(map(size_of, self._offered)))
 
-    @property
-    def _teacher_size(self) -> int:
+    def _as_teacher(self, arch: Stock) -> Stock:
         least, most = TEACHER_SIZES
-        return max(least, self._data.size if self._workers.on_gpu else min(most, self._data.size))
+        size = max(least, self._data.size if self._workers.on_gpu else min(most, self._data.size))
+        return in_whole_patches(arch.changed(cut=0, input_size=size), most=size)
 
     @property
     def _busy(self) -> set[Stock]:

@@ -71,8 +71,9 @@ def open_session(options: SearchOptions, on_progress: OnProgress) -> Iterator[Se
             workers.start()
 
         if spaces.varies_size:
-            first = [arch.with_size(arch.input_size or min(data.size, spaces.size)) for arch in first]
-            recipe = recipe_for_sizes(own_recipe, data, budgets, timer.target, workers.on_gpu, continued)
+            target = timer.target.with_shape(data.shape(spaces.largest_from_scratch))
+            first = [arch.with_size(arch.input_size or min(data.size, target.size)) for arch in first]
+            recipe = recipe_for_sizes(own_recipe, data, budgets, target, workers.on_gpu, continued)
         else:
             recipe = own_recipe or default_recipe(data, workers.on_gpu, continued)
         task = Task.proxy(data, recipe, metric, options.seed)

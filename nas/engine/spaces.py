@@ -7,7 +7,7 @@ from nas.data import SAMPLE, Dataset
 from nas.data.dataset import PAPER_SIZE
 from nas.engine.options import Document, listed
 from nas.study import Settings
-from nas.study.sizes import sizes_for
+from nas.study.sizes import pretrained_sizes_for, sizes_for
 from nas.support.errors import InputError
 from search_spaces import Space, load_space
 from search_spaces.documents import as_document, digest
@@ -29,6 +29,10 @@ class Spaces(NamedTuple):
         """Whether the networks that train from scratch have sizes of their own."""
         return any(space.input_sizes for space in self.scratch)
 
+    @property
+    def largest_from_scratch(self) -> int:
+        return max((size for space in self.scratch for size in space.input_sizes), default=self.size)
+
 
 def load_spaces(given: Document | Sequence[Document]) -> list[Space]:
     """Without repeats, and in an order that does not depend on how they were named."""
@@ -46,10 +50,8 @@ def with_sizes(spaces: list[Space], data: Dataset, asked: int | str | None, name
         unsized = [space.with_input_sizes(()) for space in scratch]
         return Spaces(unsized, [space.with_input_sizes([size]) for space in pretrained], size)
     scratch = [_with_fewer_stages(space) if space == load_space("comnet") else space for space in scratch]
-    scratch, pretrained = (
-        [space.with_input_sizes(space.input_sizes or sizes_for(data.size)) for space in kind]
-        for kind in (scratch, pretrained)
-    )
+    scratch = [space.with_input_sizes(space.input_sizes or sizes_for(data.size)) for space in scratch]
+    pretrained = [space.with_input_sizes(space.input_sizes or pretrained_sizes_for(data.size)) for space in pretrained]
     return Spaces(scratch, pretrained, max(max(space.input_sizes) for space in (*scratch, *pretrained)))
 
 

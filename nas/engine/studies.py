@@ -38,7 +38,7 @@ def default_recipe(data: Dataset, on_gpu: bool, named: Study | None) -> ProxyRec
 def recipe_for_sizes(
     own: ProxyRecipe | None, data: Dataset, budgets: Budgets, target: Target, on_gpu: bool, named: Study | None
 ) -> ProxyRecipe:
-    """For networks with sizes of their own, which all see their images shrunk by one `scale`."""
+    """For networks with sizes of their own, up to the target's, which all see their images shrunk by one `scale`."""
     if named and named.settings.varies_size and not own:
         return ProxyRecipe.model_validate(named.settings.proxy)
     recipe, written = own or load_proxy_recipe(on_gpu=on_gpu, for_sizes=True), own.model_fields_set if own else ()

@@ -16,6 +16,8 @@ log = logging.getLogger(__name__)
 
 # The clock sets a training's length, up to so many epochs.
 MOST_SCRATCH_EPOCHS, MOST_PRETRAINED_EPOCHS = 200, 60
+# Without a teacher, a fine-tuning has made most of its gain after the first, and overfits beyond the second.
+ENOUGH_UNTAUGHT_EPOCHS, MOST_UNTAUGHT_EPOCHS = 10, 40
 
 
 def train(session: Session, models: list[Candidate], seconds: float, images: float) -> None:
@@ -52,6 +54,14 @@ def without_crowding(session: Session, leaders: list[Candidate], seconds: float,
     return leaders
 
 
+def is_spent(session: Session, model: Trained, seconds: float, images: float) -> bool:
+    """Whether it is pretrained, has learnt most of what it can alone, and could have no teacher."""
+    if not (model.candidate.is_pretrained and model.is_full and model.training.epochs >= ENOUGH_UNTAUGHT_EPOCHS):
+        return False
+    core_seconds = seconds * session.trainer.workers.count
+    return not teacher_for(session, model.candidate, model, teachers(session.ledger), core_seconds, images)
+
+
 def _described(model: Candidate) -> str:
     return f"{model.arch.summary()} at {model.input_size} px"
 
@@ -61,7 +71,7 @@ def _recipe(model: Candidate, has_weights: bool, is_taught: bool) -> FullRecipe:
         return load_full_recipe("distil" if is_taught else "default", MOST_SCRATCH_EPOCHS)
     if is_taught:
         return load_full_recipe("taught-after-probe", MOST_PRETRAINED_EPOCHS)
-    return load_full_recipe("after-probe" if has_weights else "fine-tune", MOST_PRETRAINED_EPOCHS)
+    return load_full_recipe("after-probe" if has_weights else "fine-tune", MOST_UNTAUGHT_EPOCHS)
 
 
 def _task(session: Session, recipe: FullRecipe, teacher: Trained | None, seed: int, size: int) -> Task:

@@ -14,11 +14,12 @@ from nas.pipeline import coach
 from nas.pipeline.choice import contenders, noise
 from nas.pipeline.options import FitOptions
 from nas.pipeline.shelf import SHIPPING_SECONDS, Shelf
-from nas.pipeline.teaching import STRONG_PROBE_SHARE, strong_teacher
+from nas.pipeline.teaching import STRONG_PROBE_SHARE, strong_teacher, teacher_worth_tuning
 from nas.pipeline.trained import Trained, best_weights
 from nas.study import Candidate
 from nas.study.front import eligible
 from nas.timing.paced import kin
+from search_spaces.families.stock import Stock
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +28,8 @@ PROBING_SLICE, TEACHER_SHARE, SEARCH_SLICE, AUDITION_SHARE = 0.06, 0.04, 0.09, 0
 MOST_SLICES = 3
 # For the first networks from scratch, where a pretrained one has been fine-tuned.
 FIRST_AUDITION_SHARE = 0.1
+# For a teacher or other networks, once the leader has nothing more to learn alone.
+TEACHER_TUNING_SHARE = 0.3
 # Which network it is matters most, so each gets one probe if so much of the time allows it.
 NEW_NETWORKS_SHARE = 0.35
 # Each step towards the first entry takes at most so many seconds.
@@ -77,11 +80,10 @@ class Steps:
             self._announce("Probing more pretrained networks")
             self._session.probe(time.monotonic() + NEW_NETWORKS_SHARE * self.seconds_left, aim=Aim.NEW_NETWORKS)
             self._while_it_gains(probe, PROBING_SLICE, lambda: self._ledger.pretrained_front)
-        models = self._pretrained()[: self._at_once]
+        models = self._auditions()
         if not self._has_sought_a_teacher and (teacher := self._teacher_to_fine_tune(probing)):
             models = [*(model for model in models if model.id != teacher.id), teacher]
-        seconds, on_gpu = AUDITION_SHARE * self.seconds_left, self._session.trainer.workers.on_gpu
-        if seconds >= (LEAST_FOR_FINE_TUNING_ON_A_GPU if on_gpu else LEAST_FOR_FINE_TUNING):
+        if (seconds := AUDITION_SHARE * self.seconds_left) >= self._least_for_fine_tuning:
             self._train(models, seconds)
 
     def try_from_scratch(self) -> None:
@@ -98,17 +100,40 @@ class Steps:
 
     def train_the_leaders(self) -> None:
         """The rest of the time goes to the models that should then be best."""
+        while self._leader_is_spent() and self._find_a_better_way():
+            self._shelf.update()
         if self.seconds_left < LEAST_SECONDS or not (models := self._by_outlook()):
             return
         offers = [model.offer(self._outlook(model)) for model in models]
-        close = [models[place].candidate for place in contenders(offers, self._shelf.images)]
+        close = [models[place] for place in contenders(offers, self._shelf.images)]
         # Other cuts and sizes of one network are too alike to be worth half of the time.
         unlike: dict[str, Candidate] = {}
-        for model in close:
+        for model in [one.candidate for one in close if not self._is_spent(one)] or [models[0].candidate]:
             unlike.setdefault(kin(model.arch) if model.is_pretrained else model.id, model)
         leaders = list(unlike.values())[: min(self._session.trainer.workers.slots, MOST_AT_ONCE)]
         seconds = self.seconds_left + SHIPPING_SECONDS - max(map(self._shelf.seconds_to_ship, leaders))
         self._train(coach.without_crowding(self._session, leaders, seconds, self._shelf.images), seconds)
+
+    def _is_spent(self, model: Trained) -> bool:
+        return coach.is_spent(self._session, model, self.seconds_left, self._shelf.images)
+
+    def _leader_is_spent(self) -> bool:
+        return any(map(self._is_spent, self._by_outlook()[:1]))
+
+    def _find_a_better_way(self) -> bool:
+        """Fine-tunes a teacher for the leader, or else other networks. Returns whether there was any such work."""
+        seconds = TEACHER_TUNING_SHARE * self.seconds_left
+        leader = self._by_outlook()[0].candidate
+        teacher = teacher_worth_tuning(self._session, leader, seconds, self.seconds_left - seconds)
+        models = [teacher] if teacher else self._auditions()
+        if not models or seconds < self._least_for_fine_tuning:
+            return False
+        self._train(models, seconds)
+        return True
+
+    @property
+    def _least_for_fine_tuning(self) -> float:
+        return LEAST_FOR_FINE_TUNING_ON_A_GPU if self._session.trainer.workers.on_gpu else LEAST_FOR_FINE_TUNING
 
     @property
     def _may_search(self) -> bool:
@@ -142,8 +167,8 @@ class Steps:
             if max((model.score for model in front()), default=0) <= before + self._noise(before) / 2:
                 return
 
-    def _pretrained(self) -> list[Candidate]:
-        """The best probe of each network that could still lead, and has not been fine-tuned."""
+    def _auditions(self) -> list[Candidate]:
+        """The next to fine-tune: of the probes that could still lead, the best of each network."""
         fitting = eligible(self._ledger.candidates.values(), self._ledger.study.settings.budgets)
         probes = [m for m in fitting if m.is_pretrained and self._shelf.may_ship(m)]
         leader = max((model.score for model in probes), default=0)
@@ -151,7 +176,13 @@ class Steps:
         best: dict[str, Candidate] = {}
         for model in sorted(near, key=lambda m: Trained(m, self._ledger.store.training_of(m)).badness):
             best.setdefault(kin(model.arch), model)
-        return list(best.values())
+        # A probe underrates a transformer, so the best of them never comes later than second.
+        ranked = list(best.values())
+        if transformer := next((m for m in ranked if isinstance(m.arch, Stock) and m.arch.patch), None):
+            place = min(1, ranked.index(transformer))
+            ranked.remove(transformer)
+            ranked.insert(place, transformer)
+        return ranked[: self._at_once]
 
     def _from_scratch(self) -> list[Candidate]:
         """The front's best that the time left can train well, and then its other best. None has had its turn."""

@@ -8,6 +8,7 @@ from nas.pipeline.trained import Trained
 from nas.ship.shipment import Shipment, prepare_shipment
 from nas.ship.stored import network_and_provenance
 from search_spaces import Architecture
+from search_spaces.families.stock import Stock
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +33,8 @@ def try_shipping(session: Session, model: Trained) -> Shipment:
         return prepare_shipment(arch, network, at_size, data, timer, budgets, precision, is_compared=True)
 
     shipment = prepared(candidate.arch, training.size)
-    if shipment.breach and model.is_full and (size := _size_that_should_fit(shipment, settings.input_sizes)):
+    can_shrink = model.is_full and not (isinstance(candidate.arch, Stock) and candidate.arch.img_size)
+    if shipment.breach and can_shrink and (size := _size_that_should_fit(shipment, settings.input_sizes)):
         log.info("At %d px, %s. Trying the same weights at %d px.", training.size, shipment.breach, size)
         return prepared(candidate.arch.with_size(size), size)
     return shipment

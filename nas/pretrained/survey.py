@@ -19,15 +19,26 @@ class Survey(NamedTuple):
 
 
 def members(spaces: Sequence[Space], size: int) -> list[Stock]:
-    """Those of a space without sizes get that one."""
+    """Those of a space without sizes get that one. A transformer stays uncut, and takes whole patches if it may."""
     found = []
     for space in spaces:
         names = [dimension.name for dimension in space.free]
         for places in itertools.product(*(range(len(dimension.values)) for dimension in space.free)):
             arch = space.architecture(dict(zip(names, places, strict=True)))
             assert isinstance(arch, Stock)
-            found.append(arch.with_size(arch.input_size or size))
+            arch = arch.with_size(arch.input_size or size)
+            if arch.patch:
+                arch = arch.changed(cut=0)
+            found.append(in_whole_patches(arch, most=size) if space.input_sizes[1:] else arch)
     return list(dict.fromkeys(found))
+
+
+def in_whole_patches(arch: Stock, most: int) -> Stock:
+    """At the nearest size up to `most` at which a transformer sees the whole image."""
+    if not (arch.patch and arch.input_size):
+        return arch
+    patches = min(round(arch.input_size / arch.patch), most // arch.patch)
+    return arch.with_size(max(1, patches) * arch.patch)
 
 
 def survey(archs: Sequence[Stock], shape: Shape) -> Survey:

@@ -11,6 +11,7 @@ from onnxruntime import quantization
 from onnxruntime.quantization.quant_utils import add_pre_process_metadata
 
 from nas.runtimes.int8_pool import pools_to_convolutions
+from nas.runtimes.transformers import linear_layers
 
 
 class _Batches(quantization.CalibrationDataReader):
@@ -32,6 +33,9 @@ def quantise(
     model = onnx.load_from_string(file)
     _give_each_layer_its_own_weights(model.graph)
     add_pre_process_metadata(model)  # The export has already folded what the quantiser would ask for.
+    options: dict[str, object] = {"CalibMovingAverage": clip}
+    if linear := [node.name for node in linear_layers(model.graph)]:
+        options["OpTypesToExcludeOutputQuantization"] = ["MatMul"]
     with tempfile.TemporaryDirectory() as folder:
         before, after = Path(folder, "fp32.onnx"), Path(folder, "int8.onnx")
         onnx.save(model, before)
@@ -40,7 +44,9 @@ def quantise(
             after,
             _Batches(model.graph.input[0].name, calibration),
             per_channel=True,
-            extra_options={"CalibMovingAverage": clip},
+            extra_options=options,
+            op_types_to_quantize=["MatMul"] if linear else None,
+            nodes_to_quantize=linear,
             nodes_to_exclude=list(in_float),
             # On x86, other signs are up to twice as slow.
             activation_type=quantization.QuantType.QUInt8,

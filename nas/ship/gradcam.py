@@ -23,7 +23,10 @@ class GradCam:
         self._training = entry.manifest.training
         self._network = load_timm_folder(entry.folder)
         self._maps: list[torch.Tensor] = []
-        for stage in getattr(self._network, "feature_info", ()):
+        stages = getattr(self._network, "feature_info", [])
+        # Only the class token of a transformer's last block is read, so its patches hold no evidence.
+        self._patches = getattr(getattr(self._network, "patch_embed", None), "grid_size", None)
+        for stage in stages[:-1] if self._patches else stages:
             module = self._network.get_submodule(stage["module"])
             module.register_forward_hook(lambda _module, _inputs, output: self._maps.append(output))
 
@@ -31,12 +34,18 @@ class GradCam:
         """The map, from 0 to 1."""
         self._maps.clear()
         logits = self._network(torch.from_numpy(preprocess(path, self._training))[None])
-        maps = [m for m in self._maps if isinstance(m, torch.Tensor) and m.ndim == 4 and m.shape[2] == m.shape[3]]
-        if not maps:
-            raise InputError("--gradcam needs a convolutional network")
-        chosen = ([m for m in maps if m.shape[-1] >= LEAST_MAP_SIZE] or maps[:1])[-1]
-        [gradient] = torch.autograd.grad(logits[0, label], chosen)
-        heat = (gradient.mean((2, 3), keepdim=True) * chosen).sum(1)[0].relu().detach()
+        outputs = [m for m in self._maps if isinstance(m, torch.Tensor)]
+        if maps := [m for m in outputs if m.ndim == 4 and m.shape[2] == m.shape[3]]:
+            chosen = ([m for m in maps if m.shape[-1] >= LEAST_MAP_SIZE] or maps[:1])[-1]
+            [gradient] = torch.autograd.grad(logits[0, label], chosen)
+            heat = (gradient.mean((2, 3), keepdim=True) * chosen).sum(1)[0]
+        elif self._patches and outputs and outputs[-1].ndim == 3:
+            [gradient] = torch.autograd.grad(logits[0, label], outputs[-1])
+            rows, columns = self._patches
+            heat = gradient.norm(dim=2)[0, -rows * columns :].view(rows, columns)
+        else:
+            raise InputError("--gradcam needs a convolutional network or a plain vision transformer")
+        heat = heat.relu().detach()
         return (heat / heat.max().clamp(min=1e-12)).numpy()
 
     def write(self, path: str, label: int, folder: Path) -> Path:

@@ -92,7 +92,7 @@ class Lowering:
 
     def partly_float(self, whole: Lowered) -> Iterator[Lowered]:
         """With ever more layers in floating point."""
-        from nas.runtimes.sensitivity import count_layers, sensitive_layers
+        from nas.runtimes.sensitivity import sensitive_layers
 
         if self.precision != "int8":
             return
@@ -100,20 +100,27 @@ class Lowering:
             ranked = sensitive_layers(self._onnx, self._images[:SENSITIVITY_IMAGES])
         for share in FLOAT_SHARES:
             in_float = {node for nodes in ranked[: max(1, round(share * len(ranked)))] for node in nodes}
-            lowered = self._quantised(whole.clipping_batch, in_float)
-            yield lowered._replace(float_layers=count_layers(self._onnx, in_float))
+            yield self._quantised(whole.clipping_batch, in_float)
 
     @cached_property
     def _images(self) -> np.ndarray:
         return self._inputs.for_calibration()
 
+    @cached_property
+    def _always_in_float(self) -> set[str]:
+        from nas.runtimes.sensitivity import layers_with_outliers
+
+        return layers_with_outliers(self._onnx, self._images[:SENSITIVITY_IMAGES])
+
     def _quantised(self, clipping_batch: int | None, in_float: Collection[str] = ()) -> Lowered:
         from nas.runtimes.quantisation import quantise
+        from nas.runtimes.sensitivity import count_layers
 
         with machine.working():
+            in_float = {*in_float, *self._always_in_float}
             batches = np.array_split(self._images, max(1, len(self._images) // (clipping_batch or _CALIBRATION_BATCH)))
             file = quantise(self._onnx, batches, in_float, clip=clipping_batch is not None)
-        return Lowered(file, self._inputs.validate(file), clipping_batch)
+        return Lowered(file, self._inputs.validate(file), clipping_batch, count_layers(self._onnx, in_float))
 
     def _distance(self, lowered: Lowered) -> float:
         return float(np.square(softmax(lowered.validation.logits, 1) - softmax(self._exact.logits, 1)).mean())

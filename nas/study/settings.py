@@ -70,7 +70,16 @@ class Settings(Schema):
     @cached_property
     def input_sizes(self) -> list[int]:
         """Every size that its spaces offer."""
-        written = [space.get(INPUT_SIZE, self.target.size) for space in self.spaces]
+        return self._sizes_in(self.spaces)
+
+    @property
+    def largest_from_scratch(self) -> int:
+        """The input size. Pretrained networks may be offered larger ones."""
+        from_scratch = [space for space in self.spaces if space.get("weights", "none") == "none"]
+        return max(self._sizes_in(from_scratch), default=self.target.size)
+
+    def _sizes_in(self, spaces: list[dict[str, Any]]) -> list[int]:
+        written = [space.get(INPUT_SIZE, self.target.size) for space in spaces]
         return sorted({size for sizes in written for size in (sizes if isinstance(sizes, list) else [sizes])})
 
     def size_of(self, candidate: Candidate) -> int:

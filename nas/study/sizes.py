@@ -5,6 +5,8 @@ from nas.cost.budget import Budgets
 LADDER = (32, 48, 64, 80, 96, 128, 160, 192, 224)
 # Smaller images are also tried enlarged, since a network then loses less of them to its strides.
 TINY = 64
+# A probe costs little, so pretrained networks get finer steps. They gain from images enlarged up to so many times.
+_FINER_STEPS, _MOST_ENLARGEMENT = (112, 144, 176), 4
 _WORTH_A_STEP = 1.16
 # The proxy keeps at least so many pixels of the images' own detail.
 LEAST_DETAIL = 32
@@ -20,6 +22,12 @@ def sizes_for(own_size: int) -> list[int]:
     largest = 2 * own_size if own_size < TINY else own_size
     sizes = sorted({min(own_size, LADDER[0]), *(size for size in LADDER if size <= largest)})
     return [*sizes, largest] if largest > _WORTH_A_STEP * sizes[-1] else sizes
+
+
+def pretrained_sizes_for(own_size: int) -> list[int]:
+    """Their weights were made for large images, so they may go beyond the images' own size."""
+    sizes = [size for size in (*LADDER, *_FINER_STEPS) if size <= _MOST_ENLARGEMENT * own_size]
+    return sorted(sizes) or [LADDER[0]]
 
 
 def proxy_scale(budgets: Budgets, threads: int, own_size: int, on_gpu: bool) -> float:

@@ -139,6 +139,8 @@ class FullRecipe(Recipe):
     first_size: float = Field(1, gt=0, le=1)
     frozen: float = Field(0, ge=0, lt=1)
     frozen_statistics: bool = False
+    head_scale: float = Field(1, ge=0, le=1)
+    transformer_rate: float | None = Field(None, gt=0)
     augment: Literal["none", "trivial", "autoaugment"] = "none"
     erase: float = Field(0, ge=0, le=1)
     mixup: float = Field(0, ge=0)

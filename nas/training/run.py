@@ -22,6 +22,7 @@ from nas.training.graph import GraphedStep
 from nas.training.images import Images
 from nas.training.learner import Learner
 from nas.training.step import Step
+from nas.training.tuning_start import rate_factor, shrink_head
 
 log = logging.getLogger(__name__)
 
@@ -78,6 +79,8 @@ class Run:
         self._deadline, self._score_epochs, self._leads = deadline, score_epochs, rank == 0
         self._graphs, self._clock = graphs, clock
         self._burst = min(GPU_BURST, math.ceil(self._task.steps / _FEWEST_BURSTS)) if device.type == "cuda" else 1
+        shrink_head(student.network, self._task.recipe)
+        self._rate_factor = rate_factor(student.network, self._task.recipe)
         self.network, self._student = student.network, student.on(device)
         self._student.freeze(self._task.recipe.freezing())
         trained = DistributedDataParallel(self._student) if processes > 1 else self._student
@@ -154,7 +157,7 @@ class Run:
         history = self.history
         stride = (1 - history.progress) / (history.steps - history.step)
         rates = [self._task.recipe.rate(history.progress + (ahead + 0.5) * stride) for ahead in range(count)]
-        self._step.load(list(itertools.islice(self._draws, count)), rates)
+        self._step.load(list(itertools.islice(self._draws, count)), [self._rate_factor * rate for rate in rates])
         for _ in range(count):
             if self._stream:
                 self._step.batch.copy_(next(self._stream), non_blocking=True)

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 WEIGHTS, CONFIG = "model.safetensors", "config.json"
 _TAGGED = re.compile(r"(?:timm/)?([a-z0-9_]+\.[a-z0-9_]+[a-z0-9_.-]*)")
+_PATCH = re.compile(r"_patch(\d+)")
+_DEPTHS: dict[tuple[str, int], int] = {}
 
 
 class Stock(Architecture):
@@ -60,6 +62,12 @@ class Stock(Architecture):
         return self.weights is not None
 
     @property
+    def patch(self) -> int | None:
+        """The side of a vision transformer's patches, which timm puts in its name."""
+        found = _PATCH.search(self.name)
+        return int(found[1]) if found else None
+
+    @property
     def folder(self) -> Path | None:
         """Of weights that are on this machine."""
         return Path(self.weights) if self.weights and self.checksum else None
@@ -79,7 +87,10 @@ class Stock(Architecture):
         yield _as_one_layer(self._structure(), shape)
 
     def depth(self) -> int:
-        return _depth(self._structure())
+        any_size = self.name, self.cut
+        if any_size not in _DEPTHS:
+            _DEPTHS[any_size] = _traced_depth(self._structure())
+        return _DEPTHS[any_size]
 
     def _structure(self) -> "Stock":
         return Stock(name=self.name, img_size=self.img_size, cut=self.cut)
@@ -107,7 +118,10 @@ class Stock(Architecture):
 
 @lru_cache(maxsize=1)
 def _built(arch: Stock, classes: int, channels: int) -> Any:
-    return arch.build(classes, channels)
+    from search_spaces.networks.tracing import Unfilled
+
+    with Unfilled():
+        return arch.build(classes, channels)
 
 
 @cache
@@ -119,8 +133,7 @@ def _as_one_layer(arch: Stock, shape: Shape) -> Layer:
     return Layer("dense", "network", params, counted_flops(network, shape.channels, shape.size), 0)
 
 
-@cache
-def _depth(arch: Stock) -> int:
+def _traced_depth(arch: Stock) -> int:
     from search_spaces.networks.tracing import traced_depth
 
     network: Any = arch.build()

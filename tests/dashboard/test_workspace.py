@@ -13,7 +13,7 @@ from nas.dashboard.server import stop_address_lookups
 from nas.dashboard.workspace import Workspace
 
 from nas.study import Study
-from nas.study.sizes import sizes_for
+from nas.study.sizes import pretrained_sizes_for, sizes_for
 from nas.support.errors import InputError
 from search_spaces import load_space
 
@@ -42,7 +42,8 @@ def test_a_space_of_the_users_own_goes_into_the_command(tmp_path):
 @pytest.mark.parametrize(("own_size", "largest", "by_name"), [(222, 192, True), (28, 56, True), (192, 64, False)])
 def test_shipped_spaces_go_by_name_where_their_sizes_are_the_default(tmp_path, own_size, largest, by_name):
     sizes = [size for size in sizes_for(own_size) if size <= largest]
-    first, second = (load_space(name).with_input_sizes(sizes).document() for name in ("comnet", "pretrained"))
+    first = load_space("comnet").with_input_sizes(sizes).document()
+    second = load_space("pretrained").with_input_sizes(pretrained_sizes_for(own_size)).document()
     changes = {
         "space": first,
         "more_spaces": [second],

@@ -4,6 +4,7 @@ batch_size: 32
 min_batches: 32      # on a small set, the batch shrinks until an epoch has so many
 optimizer: adamw
 learning_rate: 0.001
+transformer_rate: 0.0035
 weight_decay: 0.05
 schedule: one-cycle
 warmup: 0.15

@@ -4,12 +4,14 @@ batch_size: 32
 min_batches: 32
 optimizer: muon
 learning_rate: 0.0003
+transformer_rate: 0.005
 weight_decay: 0.05
 schedule: one-cycle
 warmup: 0.15
 label_smoothing: 0.1
 frozen: 0.4
 frozen_statistics: true
+head_scale: 0.05
 crop: resized
 smallest_crop: 0.25
 teacher_weight: 0.8
