@@ -50,6 +50,14 @@ def size_of(arch: Stock) -> int:
     return arch.input_size
 
 
+def _is_too_small(arch: Stock, fitted: list[Stock]) -> bool:
+    """Beside other networks that are known to fit."""
+    others = [size_of(other) for other in fitted if other.weights != arch.weights]
+    if not others:
+        return False
+    return size_of(arch) < (LEAST_PATCHES * arch.patch if arch.patch else LEAST_SHARE_OF_SIZE * max(others))
+
+
 class ProbePlan:
     """First each network at the largest size that fits, the cheapest first. Then whatever could still move the front.
 
@@ -105,17 +113,11 @@ class ProbePlan:
         fitted = [
             arch for arch, latency in self.latencies.items() if not self._budgets.breach(self.counts[arch], latency)
         ]
-        least = LEAST_SHARE_OF_SIZE * max(map(size_of, fitted), default=0)
-        options = [arch for arch in options if size_of(arch) >= self._least_size(arch, least)]
+        options = [arch for arch in options if not _is_too_small(arch, fitted)]
         if not options:
             return None
         cheapest = min({arch.weights for arch in options}, key=self._heft)
         return max((arch for arch in options if arch.weights == cheapest), key=lambda arch: (-arch.cut, size_of(arch)))
-
-    @staticmethod
-    def _least_size(arch: Stock, usual: float) -> float:
-        """Where nothing else has fitted, any size will do."""
-        return LEAST_PATCHES * arch.patch if arch.patch and usual else usual
 
     def _heft(self, weights: str | None) -> tuple[int, str | None]:
         return max(counts.flops for arch, counts in self.counts.items() if arch.weights == weights), weights

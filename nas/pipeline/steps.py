@@ -19,7 +19,6 @@ from nas.pipeline.trained import Trained, best_weights
 from nas.study import Candidate
 from nas.study.front import eligible
 from nas.timing.paced import kin
-from search_spaces.families.stock import Stock
 
 log = logging.getLogger(__name__)
 
@@ -83,8 +82,8 @@ class Steps:
         models = self._auditions()
         if not self._has_sought_a_teacher and (teacher := self._teacher_to_fine_tune(probing)):
             models = [*(model for model in models if model.id != teacher.id), teacher]
-        if (seconds := AUDITION_SHARE * self.seconds_left) >= self._least_for_fine_tuning:
-            self._train(models, seconds)
+        if 2 * AUDITION_SHARE * self.seconds_left >= self._least_for_fine_tuning:
+            self._train(models, max(AUDITION_SHARE * self.seconds_left, self._least_for_fine_tuning))
 
     def try_from_scratch(self) -> None:
         """Searches while that gains, and trains the best. Against a pretrained model it must first earn that time."""
@@ -170,19 +169,15 @@ class Steps:
     def _auditions(self) -> list[Candidate]:
         """The next to fine-tune: of the probes that could still lead, the best of each network."""
         fitting = eligible(self._ledger.candidates.values(), self._ledger.study.settings.budgets)
-        probes = [m for m in fitting if m.is_pretrained and self._shelf.may_ship(m)]
-        leader = max((model.score for model in probes), default=0)
-        near = [m for m in probes if not m.confirmation and m.score >= leader - 3 * self._noise(leader)]
+        store = self._ledger.store
+        probes = [Trained(m, store.training_of(m)) for m in fitting if m.is_pretrained and self._shelf.may_ship(m)]
+        leader = max((probe.outlook(0) for probe in probes), default=0)
+        near = [probe for probe in probes if probe.outlook(0) >= leader - 3 * self._noise(leader)]
         best: dict[str, Candidate] = {}
-        for model in sorted(near, key=lambda m: Trained(m, self._ledger.store.training_of(m)).badness):
-            best.setdefault(kin(model.arch), model)
-        # A probe underrates a transformer, so the best of them never comes later than second.
-        ranked = list(best.values())
-        if transformer := next((m for m in ranked if isinstance(m.arch, Stock) and m.arch.patch), None):
-            place = min(1, ranked.index(transformer))
-            ranked.remove(transformer)
-            ranked.insert(place, transformer)
-        return ranked[: self._at_once]
+        for probe in sorted(near, key=lambda probe: probe.badness):
+            if not probe.candidate.confirmation:
+                best.setdefault(kin(probe.candidate.arch), probe.candidate)
+        return list(best.values())[: self._at_once]
 
     def _from_scratch(self) -> list[Candidate]:
         """The front's best that the time left can train well, and then its other best. None has had its turn."""

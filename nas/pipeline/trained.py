@@ -7,11 +7,12 @@ from nas.pipeline.choice import Offer
 from nas.storage.ledger import Ledger
 from nas.study import Candidate, Status, Training
 from nas.study.front import eligible
+from search_spaces.families.stock import Stock
 
 # A model's error falls with about this power of its training time.
 SCRATCH_POWER, PRETRAINED_POWER = 0.2, 0.07
-# Fine-tuning leaves about this share of a probe's errors.
-LEFT_BY_FINE_TUNING = 0.75
+# Fine-tuning leaves about this share of a probe's errors, and less of a transformer's.
+LEFT_BY_FINE_TUNING, LEFT_OF_A_TRANSFORMERS = 0.75, 0.6
 # It keeps a ratio of errors finite.
 _SOME_ERROR = 0.001
 
@@ -34,8 +35,9 @@ class Trained(NamedTuple):
 
     @property
     def badness(self) -> float:
-        """Errors and loss together rank models better than either alone."""
-        return (1 - self.score + _SOME_ERROR) * (1 if self.loss is None else self.loss)
+        """Of a probe, once it is fine-tuned. Errors and loss together rank models better than either alone."""
+        expected = self.offer(self.outlook(0))
+        return (1 - expected.score + _SOME_ERROR) * (1 if expected.loss is None else expected.loss)
 
     @property
     def is_full(self) -> bool:
@@ -54,7 +56,8 @@ class Trained(NamedTuple):
     def outlook(self, more_seconds: float) -> float:
         """Its expected score after so much more training. What it gained last time counts for half."""
         if not self.is_full:
-            return 1 - LEFT_BY_FINE_TUNING * (1 - self.score)
+            is_transformer = isinstance(arch := self.candidate.arch, Stock) and arch.patch
+            return 1 - (LEFT_OF_A_TRANSFORMERS if is_transformer else LEFT_BY_FINE_TUNING) * (1 - self.score)
         power, error = PRETRAINED_POWER if self.candidate.is_pretrained else SCRATCH_POWER, 1 - self.score
         if self.before and self.before.accuracy and error > 0 and self.before.accuracy < 1:
             longer = max(1.1, self.seconds / _seconds(self.before))

@@ -19,5 +19,8 @@ def inference_form(network: nn.Module, in_place: bool = False) -> nn.Module:
     from timm.utils import reparameterize_model
     from torch.fx.experimental.optimization import fuse
 
+    from search_spaces.networks.transformers import streamline
+
+    streamline(network)
     network = reparameterize_model(network, inplace=True)
     return (fuse(network, inplace=True) if isinstance(network, ResNet) else network).eval()

@@ -2,6 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from nas.pipeline import teaching
 from nas.pipeline.options import FitOptions
 from nas.pipeline.teaching import strong_teacher, teacher_for
 from nas.pipeline.trained import Trained
@@ -52,3 +53,15 @@ def test_a_teacher_must_be_clearly_better_and_leave_time():
 
     assert [chosen([strong, cheap], seconds) for seconds in (600, 100, 10)] == [strong, cheap, None]
     assert chosen([equal], 600) is None
+
+
+@pytest.mark.parametrize(
+    ("seconds", "then", "is_tuned", "expected"),
+    [(100, 250, False, True), (30, 250, False, False), (100, 60, False, False), (100, 250, True, False)],
+)
+def test_a_teacher_is_fine_tuned_once_and_only_if_it_can_then_teach(monkeypatch, seconds, then, is_tuned, expected):
+    student, teacher = model(0.93, 0.2), model(0.92, 0.2, flops=2e9)
+    teacher.candidate.confirmation = is_tuned
+    monkeypatch.setattr(teaching, "teachers", lambda _: [student, teacher])
+    found = teaching.teacher_worth_tuning(session_with(2500), student.candidate, seconds, then)
+    assert found is (teacher.candidate if expected else None)
