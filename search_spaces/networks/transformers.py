@@ -24,6 +24,6 @@ def streamline(network: Any) -> None:
     if type(network) is not VisionTransformer or any(type(block) is not Block for block in network.blocks):
         return
     for block in network.blocks:  # The fused form is exported with its scale worked out anew in every run.
-        block.attn.fused_attn = False
+        block.attn.fused_attn = False  # type: ignore[union-attr]
     if network.global_pool == "token":
         network.blocks[-1] = _LastBlock(network.blocks[-1])
