@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 
 # About what checking and writing one model takes, in fp32. A lower precision takes so many times as long.
 SHIPPING_SECONDS, LOWERING_FACTOR = 5, 3
+# A probe's large weights magnify rounding. One that loses no more than this in INT8 may still ship once fine-tuned.
+MOST_LOSS_OF_A_PROBE = 0.08
 
 
 def _default_name(source: str, study: str) -> str:
@@ -106,7 +108,7 @@ class Shelf:
             from nas.pipeline.trying import try_shipping
             from nas.ship.publish import write_entry
             from nas.ship.results import record_in_study
-            from nas.ship.shipment import warn_of_loss
+            from nas.ship.shipment import MOST_LOSS, warn_of_loss
             from nas.ship.testing import tested
 
         data, study, (candidate, stored, _) = self._session.data, self._ledger.study, model
@@ -115,6 +117,8 @@ class Shelf:
         if shipment.breach:
             self.refusal = f"{candidate.arch.summary()} at {training.size} px cannot ship: {shipment.breach}"
             log.info("%s.", self.refusal)
+            if not model.is_full and MOST_LOSS < shipment.loss <= MOST_LOSS_OF_A_PROBE:
+                return
             self._refused.add(candidate.id)
             if shipment.fallback and candidate.is_pretrained:
                 self._slowdowns[kin(candidate.arch)] = shipment.latency_ms / candidate.known_cost("latency")

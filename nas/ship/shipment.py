@@ -47,6 +47,11 @@ class Shipment:
         return self.file.judged.latency.median_ms
 
     @property
+    def loss(self) -> float:
+        """Of validation score in the lower precision, if one was tried, whether it ships or not."""
+        return self.variants[0].validation_score - self.variants[1].validation_score if self.variants else 0
+
+    @property
     def breach(self) -> str | None:
         if self.file.breach and self.fallback:
             return f"in fp32, {self.file.breach}, and {self.fallback}"
@@ -150,11 +155,9 @@ def _variant(file: TimedFile, score: float, float_layers: int = 0) -> Variant:
 
 
 def warn_of_loss(shipment: Shipment) -> None:
-    if shipment.variants and not shipment.fallback:
-        exact, lowered = shipment.variants
-        if (loss := exact.validation_score - lowered.validation_score) > MOST_LOSS:
-            text = "This model loses %.1f points in %s. In fp32 it breaks the budget, and none so far is better."
-            log.warning(text, 100 * loss, lowered.precision)
+    if shipment.loss > MOST_LOSS and not shipment.fallback:
+        text = "This model loses %.1f points in %s. In fp32 it breaks the budget, and none so far is better."
+        log.warning(text, 100 * shipment.loss, shipment.training.precision)
 
 
 def warn_of_fallback(shipment: Shipment, asked: str) -> None:
