@@ -26,6 +26,7 @@ NETWORKS = [
     Stock(weights="mobilenetv4_conv_small.e2400_r224_in1k", input_size=96),
 ]
 BASE = {"optimizer": "adamw", "learning_rate": 0.0002, "frozen": 0.4, "frozen_statistics": True, "mixup": 0}
+BASE |= {"head_scale": 1}
 FASTER, LIVE = {"learning_rate": 0.0006}, {"learning_rate": 0.001, "frozen_statistics": False}
 VARIANTS = {
     "AdamW": {},
