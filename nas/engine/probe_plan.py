@@ -110,14 +110,17 @@ class ProbePlan:
         return sorted(wanted, key=lambda arch: arch.cut)
 
     def _first_of_a_network(self, options: list[Stock]) -> Stock | None:
-        fitted = [
-            arch for arch, latency in self.latencies.items() if not self._budgets.breach(self.counts[arch], latency)
-        ]
-        options = [arch for arch in options if not _is_too_small(arch, fitted)]
+        options = self._large_enough(options)
         if not options:
             return None
         cheapest = min({arch.weights for arch in options}, key=self._heft)
         return max((arch for arch in options if arch.weights == cheapest), key=lambda arch: (-arch.cut, size_of(arch)))
+
+    def _large_enough(self, options: list[Stock]) -> list[Stock]:
+        fitted = [
+            arch for arch, latency in self.latencies.items() if not self._budgets.breach(self.counts[arch], latency)
+        ]
+        return [arch for arch in options if not _is_too_small(arch, fitted)]
 
     def _heft(self, weights: str | None) -> tuple[int, str | None]:
         return max(counts.flops for arch, counts in self.counts.items() if arch.weights == weights), weights
@@ -125,7 +128,7 @@ class ProbePlan:
     def _most_promising(self, options: list[Stock], aim: Aim) -> Stock | None:
         best = max((model.score for model in self._ledger.pretrained_front), default=0)
         hopeful = [arch for arch in options if self._gain(arch) > 0]
-        near_the_best = [arch for arch in hopeful if self._hope(arch) > best - NEAR_THE_BEST]
+        near_the_best = [arch for arch in self._large_enough(hopeful) if self._hope(arch) > best - NEAR_THE_BEST]
         return max(near_the_best or (hopeful if aim == Aim.FRONT else []), key=self._gain, default=None)
 
     def _gain(self, arch: Stock) -> float:

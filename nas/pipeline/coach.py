@@ -16,8 +16,9 @@ log = logging.getLogger(__name__)
 
 # The clock sets a training's length, up to so many epochs.
 MOST_SCRATCH_EPOCHS, MOST_PRETRAINED_EPOCHS = 200, 60
-# Without a teacher, a fine-tuning has made most of its gain after the first, and overfits beyond the second.
-ENOUGH_UNTAUGHT_EPOCHS, MOST_UNTAUGHT_EPOCHS = 10, 40
+# Without a teacher, a fine-tuning overfits beyond the first. It has made most of its gain after the second, or on
+# a large set after one epoch for so many images.
+MOST_UNTAUGHT_EPOCHS, ENOUGH_UNTAUGHT_EPOCHS, IMAGES_WORTH_AN_EPOCH = 30, 5, 1000
 
 
 def train(session: Session, models: list[Candidate], seconds: float, images: float) -> None:
@@ -56,7 +57,8 @@ def without_crowding(session: Session, leaders: list[Candidate], seconds: float,
 
 def is_spent(session: Session, model: Trained, seconds: float, images: float) -> bool:
     """Whether it is pretrained, has learnt most of what it can alone, and could have no teacher."""
-    if not (model.candidate.is_pretrained and model.is_full and model.training.epochs >= ENOUGH_UNTAUGHT_EPOCHS):
+    enough = max(ENOUGH_UNTAUGHT_EPOCHS, len(session.data.splits["train"]) / IMAGES_WORTH_AN_EPOCH)
+    if not (model.candidate.is_pretrained and model.is_full and model.training.epochs >= enough):
         return False
     core_seconds = seconds * session.trainer.workers.count
     return not teacher_for(session, model.candidate, model, teachers(session.ledger), core_seconds, images)
