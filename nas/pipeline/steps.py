@@ -15,7 +15,7 @@ from nas.pipeline.choice import contenders, noise
 from nas.pipeline.options import FitOptions
 from nas.pipeline.shelf import SHIPPING_SECONDS, Shelf
 from nas.pipeline.teaching import STRONG_PROBE_SHARE, strong_teacher, teacher_worth_tuning
-from nas.pipeline.trained import Trained, best_weights
+from nas.pipeline.trained import Trained, best_of_each_network, best_weights
 from nas.study import Candidate
 from nas.study.front import eligible
 from nas.timing.paced import kin
@@ -173,11 +173,8 @@ class Steps:
         probes = [Trained(m, store.training_of(m)) for m in fitting if m.is_pretrained and self._shelf.may_ship(m)]
         leader = max((probe.outlook(0) for probe in probes), default=0)
         near = [probe for probe in probes if probe.outlook(0) >= leader - 3 * self._noise(leader)]
-        best: dict[str, Candidate] = {}
-        for probe in sorted(near, key=lambda probe: probe.badness):
-            if not probe.candidate.confirmation:
-                best.setdefault(kin(probe.candidate.arch), probe.candidate)
-        return list(best.values())[: self._at_once]
+        untried = [probe for probe in near if not probe.candidate.confirmation]
+        return best_of_each_network(untried, self._shelf.images)[: self._at_once]
 
     def _from_scratch(self) -> list[Candidate]:
         """The front's best that the time left can train well, and then its other best. None has had its turn."""

@@ -3,10 +3,11 @@
 import math
 from typing import NamedTuple
 
-from nas.pipeline.choice import Offer
+from nas.pipeline.choice import Offer, contenders
 from nas.storage.ledger import Ledger
 from nas.study import Candidate, Status, Training
 from nas.study.front import eligible
+from nas.timing.paced import kin
 from search_spaces.families.stock import Stock
 
 # A model's error falls with about this power of its training time.
@@ -84,6 +85,18 @@ def probed(ledger: Ledger) -> list[Trained]:
 def best_weights(ledger: Ledger) -> list[Trained]:
     """Of each model that meets the budgets. A fine-tuning that was too short can be worse than its probe."""
     return _best_of_each([*_full_trainings(ledger, _fitting(ledger)), *probed(ledger)])
+
+
+def best_of_each_network(probes: list[Trained], images: float) -> list[Candidate]:
+    """The most promising network first. Among sizes that the validation split cannot tell apart, more pixels help."""
+    networks: dict[str, list[Trained]] = {}
+    for probe in sorted(probes, key=lambda probe: probe.badness):
+        networks.setdefault(kin(probe.candidate.arch), []).append(probe)
+    chosen = []
+    for own in networks.values():
+        close = sorted(contenders([probe.offer(probe.score) for probe in own], images))
+        chosen.append(max((own[place].candidate for place in close), key=lambda model: model.input_size or 0))
+    return chosen
 
 
 def teachers(ledger: Ledger) -> list[Trained]:

@@ -5,7 +5,8 @@ import pytest
 from nas.pipeline import teaching
 from nas.pipeline.options import FitOptions
 from nas.pipeline.teaching import strong_teacher, teacher_for
-from nas.pipeline.trained import Trained
+from nas.pipeline.trained import Trained, best_of_each_network
+from search_spaces.families.stock import Stock
 
 
 def session_with(images, bf16=True, on_gpu=False):
@@ -65,3 +66,16 @@ def test_a_teacher_is_fine_tuned_once_and_only_if_it_can_then_teach(monkeypatch,
     monkeypatch.setattr(teaching, "teachers", lambda _: [student, teacher])
     found = teaching.teacher_worth_tuning(session_with(2500), student.candidate, seconds, then)
     assert found is (teacher.candidate if expected else None)
+
+
+def test_a_network_is_fine_tuned_at_its_largest_size_unless_that_is_clearly_worse():
+    def probe(name, size, score, loss):
+        one = model(score, loss)
+        vars(one.candidate).update(arch=Stock(name=name), input_size=size)
+        one.training.as_confirmation = lambda: SimpleNamespace(is_full=False)
+        return one
+
+    tied = [probe("a", 192, 0.905, 0.31), probe("a", 224, 0.9, 0.315)]
+    apart = [probe("b", 128, 0.92, 0.26), probe("b", 224, 0.88, 0.35)]
+    chosen = best_of_each_network([*tied, *apart, probe("vit_patch16", 160, 0.9, 0.28)], images=500)
+    assert [(one.arch.name, one.input_size) for one in chosen] == [("vit_patch16", 160), ("b", 128), ("a", 224)]
