@@ -44,11 +44,11 @@ def exported(network: torch.nn.Module) -> bytes:
     return file.getvalue()
 
 
-def largest_size_within(network: torch.nn.Module, deadline_ms: float) -> int | None:
+def largest_size_within(network: torch.nn.Module, deadline_ms: float, most: int) -> int | None:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(exported(network), options)
-    for size in SIZES:
+    for size in (size for size in SIZES if size <= most):
         image, times = {"input": np.zeros((1, 3, size, size), np.float32)}, []
         for _ in range(30):
             start = time.perf_counter()
@@ -111,7 +111,7 @@ def fine_tune(network: torch.nn.Module, data: Dataset, size: int, end: float) ->
 def run(data: Dataset, deadline_ms: float, end: float) -> Model:
     torch.manual_seed(0)
     networks = {name: timm.create_model(name, pretrained=True, num_classes=len(data.classes)) for name in NETWORKS}
-    sizes = {name: largest_size_within(network, deadline_ms) for name, network in networks.items()}
+    sizes = {name: largest_size_within(network, deadline_ms, data.size) for name, network in networks.items()}
     name = max((name for name in NETWORKS if sizes[name]), key=lambda name: frozen_score(name, data, sizes[name]))
     network, size, test = networks[name].to(memory_format=torch.channels_last), sizes[name], data.splits["test"]
     for parameter in network.get_classifier().parameters():

@@ -12,7 +12,7 @@ from search_spaces.families.stock import Stock
 
 # A model's error falls with about this power of its training time.
 SCRATCH_POWER, PRETRAINED_POWER = 0.2, 0.07
-# Fine-tuning leaves about this share of a probe's errors, and less of a transformer's.
+# Fine-tuning leaves about this share of a probe's errors, and less of a transformer's that was trained on labels.
 LEFT_BY_FINE_TUNING, LEFT_OF_A_TRANSFORMERS = 0.75, 0.6
 # It keeps a ratio of errors finite.
 _SOME_ERROR = 0.001
@@ -57,8 +57,8 @@ class Trained(NamedTuple):
     def outlook(self, more_seconds: float) -> float:
         """Its expected score after so much more training. What it gained last time counts for half."""
         if not self.is_full:
-            is_transformer = isinstance(arch := self.candidate.arch, Stock) and arch.patch
-            return 1 - (LEFT_OF_A_TRANSFORMERS if is_transformer else LEFT_BY_FINE_TUNING) * (1 - self.score)
+            is_underrated = isinstance(arch := self.candidate.arch, Stock) and arch.patch and "dino" not in arch.name
+            return 1 - (LEFT_OF_A_TRANSFORMERS if is_underrated else LEFT_BY_FINE_TUNING) * (1 - self.score)
         power, error = PRETRAINED_POWER if self.candidate.is_pretrained else SCRATCH_POWER, 1 - self.score
         if self.before and self.before.accuracy and error > 0 and self.before.accuracy < 1:
             longer = max(1.1, self.seconds / _seconds(self.before))

@@ -84,6 +84,23 @@ def test_a_shrunk_head_gives_the_same_answers(network):
     torch.testing.assert_close(network(torch.from_numpy(IMAGES)), recipe.head_scale * before)
 
 
+@pytest.mark.parametrize(
+    ("name", "cut", "is_shrunk"),
+    [
+        ("mobilenetv3_small_050", 0, True),
+        ("mobilenetv3_small_050", 1, False),
+        ("mobilenetv4_conv_small", 1, False),
+        ("efficientnet_b0", 0, False),
+        ("resnet18", 0, False),
+    ],
+)
+def test_a_head_that_sits_right_on_the_features_keeps_its_size(name, cut, is_shrunk):
+    built = Stock(name=name, cut=cut).build(3)
+    before = built.get_classifier().weight.clone()
+    shrink_head(built, load_full_recipe("after-probe"))
+    assert torch.equal(built.get_classifier().weight, before) != is_shrunk
+
+
 @pytest.mark.slow
 def test_a_fit_ships_a_transformer_in_int8(images, cli, tmp_path):
     source = timm.create_model("vit_tiny_patch16_224")
