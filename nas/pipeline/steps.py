@@ -99,7 +99,7 @@ class Steps:
 
     def train_the_leaders(self) -> None:
         """The rest of the time goes to the models that should then be best."""
-        while self._leader_is_spent() and self._find_a_better_way():
+        while self._find_a_better_way():
             self._shelf.update()
         if self.seconds_left < LEAST_SECONDS or not (models := self._by_outlook()):
             return
@@ -107,7 +107,8 @@ class Steps:
         close = [models[place] for place in contenders(offers, self._shelf.images)]
         # Other cuts and sizes of one network are too alike to be worth half of the time.
         unlike: dict[str, Candidate] = {}
-        for model in [one.candidate for one in close if not self._is_spent(one)] or [models[0].candidate]:
+        learning = [one.candidate for one in close if not self._is_spent(one)]
+        for model in learning or [models[0].candidate]:
             unlike.setdefault(kin(model.arch) if model.is_pretrained else model.id, model)
         leaders = list(unlike.values())[: min(self._session.trainer.workers.slots, MOST_AT_ONCE)]
         seconds = self.seconds_left + SHIPPING_SECONDS - max(map(self._shelf.seconds_to_ship, leaders))
@@ -116,19 +117,15 @@ class Steps:
     def _is_spent(self, model: Trained) -> bool:
         return coach.is_spent(self._session, model, self.seconds_left, self._shelf.images)
 
-    def _leader_is_spent(self) -> bool:
-        return any(map(self._is_spent, self._by_outlook()[:1]))
-
     def _find_a_better_way(self) -> bool:
-        """Fine-tunes a teacher for the leader, or else other networks. Returns whether there was any such work."""
-        seconds = TEACHER_TUNING_SHARE * self.seconds_left
-        leader = self._by_outlook()[0].candidate
-        teacher = teacher_worth_tuning(self._session, leader, seconds, self.seconds_left - seconds)
-        models = [teacher] if teacher else self._auditions()
-        if not models or seconds < self._least_for_fine_tuning:
+        """For a spent leader, fine-tunes a teacher or else other networks. Returns whether there was any such work."""
+        seconds, ranked = TEACHER_TUNING_SHARE * self.seconds_left, self._by_outlook()
+        if seconds < self._least_for_fine_tuning or not ranked or not self._is_spent(ranked[0]):
             return False
+        teacher = teacher_worth_tuning(self._session, ranked[0].candidate, seconds, self.seconds_left - seconds)
+        models = [teacher] if teacher else self._auditions()
         self._train(models, seconds)
-        return True
+        return bool(models)
 
     @property
     def _least_for_fine_tuning(self) -> float:
